@@ -12,6 +12,7 @@ NAMES = (
     "queues",
     "polling",
     "scoring",
+    "relations",
     "consensus",
     "curation",
     "backup",

@@ -27,7 +27,9 @@ SUMMARY = [
     Column("options", "Options", dict),
     *(Column(name, name, int) for name in ("documents", "unanswered", "right_predictions")),
     Column("micro", "Micro", dict, definition="For ACT, with all its measures."),
-    Column("macro", "Macro", dict, definition="Null for ACT."),
+    Column("macro", "Macro over documents", dict, definition="The mean over documents. Null for ACT."),
+    Column("type_macro", "Macro over types", dict, definition="The plain mean over types. Null for ACT."),
+    Column("type_weighted", "Weighted over types", dict, definition="The mean over types by gold count. Null for ACT."),
     Column("near_misses", "Near misses", dict, definition="Pairs of a false negative and a false positive, by fault."),
     Column("curve", "Curve", dict, definition="`points` and `best`, each with `cut`, `recall` and `precision`."),
 ]

@@ -66,7 +66,8 @@ class ReportView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
             "ReportSummary",
-            build_fields([*ABOUT, *SUMMARY]) | {"types": build_dict_list_field(), "classes": build_dict_list_field()},
+            build_fields([*ABOUT, *SUMMARY])
+            | {name: build_dict_list_field() for name in ("types", "classes", "confusions")},
         )
     )
     def get(self, request: Request, slug: str, report_id: int) -> Response:

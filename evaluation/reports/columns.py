@@ -30,7 +30,7 @@ FINDINGS = [
     _DOCUMENT,
     _VERDICT,
     *_ITEM,
-    Column("near_miss", "Near miss", definition="`wrong boundary`, `wrong type` or `wrong arguments`."),
+    Column("near_miss", "Near miss", definition="What is wrong in it, such as `wrong type`."),
     Column("other_text", "Other text", definition="That of the other side, in a near miss or a match."),
     Column("other_class", "Other class"),
     Column("confidence", "Confidence", float),

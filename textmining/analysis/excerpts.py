@@ -21,11 +21,13 @@ class Excerpt(NamedTuple):
 
 
 def get_item_span(item: ReportItem, kind: str) -> tuple[int, int, int] | None:
-    """Return the whole extent of a mention, or the first place at which a concept is named."""
+    """Return the extent of an item within its first section, or the first place at which a concept is named."""
     if not item.places:
         return None
-    section, start, end = item.places[0]
-    return section, start, end if get_kind(kind).groups_mentions else max(end for *_, end in item.places)
+    if get_kind(kind).groups_mentions:
+        return item.places[0]
+    section, start, _ = min(item.places)
+    return section, start, max(end for own, _, end in item.places if own == section)
 
 
 def build_excerpt(document: Document, item: ReportItem, kind: str) -> Excerpt:

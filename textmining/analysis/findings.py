@@ -18,14 +18,13 @@ class Verdict(StrEnum):
 
 
 class ReportItem(Struct, array_like=True, frozen=True, gc=False):
-    """A mention, concept, label or event of either side."""
+    """A mention, concept, relation, label or event of either side."""
 
     text: str
     type: str = ""  # as it is scored
     written_type: str = ""  # the class, before it is mapped
-    places: tuple[
-        SectionOffsets, ...
-    ] = ()  # a mention's pieces, an event's trigger, or wherever the text names a concept
+    # A mention's pieces, an event's trigger, a relation's arguments, or wherever the text names a concept.
+    places: tuple[SectionOffsets, ...] = ()
     detail: str = ""  # an event with its arguments, or the words for a concept's identifier
     confidence: float | None = None
     line: str = ""  # where the run's file states it

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from textmining.analysis.summary import ReportSummary
+from textmining.scoring.measures import AVERAGES, MACRO, TYPE_MACRO, TYPE_WEIGHTED
+from textmining.scoring.results import Figures
 from textmining.tasks import get_kind
 
 
@@ -21,6 +23,16 @@ def get_measure_value(summary: ReportSummary, measure: str) -> float | None:
 
 def get_measure_label(kind: str, measure: str) -> str:
     return get_kind(kind).get_measure(measure).label
+
+
+def list_means(summary: ReportSummary) -> list[Figures]:
+    """Return each mean with its name and its label. Those over types are left out if there are no types."""
+    word, names = get_kind(summary.kind).type_word, (TYPE_MACRO, TYPE_WEIGHTED, MACRO) if summary.types else (MACRO,)
+    return [
+        {"name": name, "label": AVERAGES[name].format(word), **mean}
+        for name in names
+        if (mean := summary.averages[name])
+    ]
 
 
 def break_down_errors(summary: ReportSummary, verdict: str) -> list[BreakdownPart]:

@@ -12,6 +12,7 @@ from textmining.analysis.findings import Finding, ReportItem, Verdict
 from textmining.analysis.locations import SectionOffsets, list_places
 from textmining.highlights import Drawing, Mark, MarkLayer, draw
 from textmining.model import Document, Mention
+from textmining.scoring.relations import DIRECTED_ARROW, UNDIRECTED_ARROW
 from textmining.tasks import get_kind
 
 _NO_TYPE = "no type"
@@ -50,37 +51,55 @@ def _get_label(item: ReportItem, kind: str) -> str:
     return item.text if get_kind(kind).groups_mentions else item.written_type or _NO_TYPE
 
 
-def mark_findings(findings: Iterable[Finding], kind: str) -> Iterator[FindingMark]:
-    for finding in findings:
-        item, other, name = finding.item, finding.other, _get_label(finding.item, kind)
-        if (
-            finding.verdict == Verdict.TP
-            and other
-            and not get_kind(kind).groups_mentions
-            and other.places != item.places
-        ):
-            yield FindingMark("found-gold", item.places, f"gold {name}", item.detail)
-            yield FindingMark("found-run", other.places, f"run {_get_label(other, kind)}", other.detail)
-        elif finding.verdict == Verdict.TP:
-            yield FindingMark("good", item.places, name, item.detail or "found")
-        elif finding.near:
-            side = "gold" if finding.verdict == Verdict.FN else "run"
-            yield FindingMark(f"near-{side}", item.places, f"{side} {name}", f"{finding.near}. {item.detail}".strip())
-        elif finding.verdict == Verdict.FN:
-            yield FindingMark("missed", item.places, f"missed {name}", item.detail or "false negative")
-        elif finding.verdict == Verdict.FP:
-            yield FindingMark("spurious", item.places, f"spurious {name}", item.detail or "false positive")
+def number_findings(findings: Iterable[Finding]) -> list[int]:
+    """Return the number under which each finding is drawn and listed. The two sides of a near miss share one."""
+    numbers: dict[tuple[ReportItem | None, ReportItem | None], int] = {}
+    return [numbers.setdefault((each.gold, each.predicted), len(numbers) + 1) for each in findings]
+
+
+def _link_places(mark: FindingMark, item: ReportItem, number: int, kind: str) -> Iterator[FindingMark]:
+    """Draw a relation as a mark on each argument. They share a number, and the first has the relation's type."""
+    if not get_kind(kind).links_places:
+        yield mark
+        return
+    arrow = UNDIRECTED_ARROW if UNDIRECTED_ARROW in item.text else DIRECTED_ARROW
+    for index, place in enumerate(mark.places):
+        label = f"{arrow} R{number}" if index else f"{mark.label} R{number} {arrow}"
+        yield FindingMark(mark.tone, [place], label, f"{item.text}. {mark.note}".strip())
+
+
+def mark_findings(findings: Sequence[Finding], kind: str) -> Iterator[FindingMark]:
+    for finding, number in zip(findings, number_findings(findings), strict=True):
+        for mark in _mark_finding(finding, kind):
+            yield from _link_places(mark, finding.item, number, kind)
+
+
+def _mark_finding(finding: Finding, kind: str) -> Iterator[FindingMark]:
+    item, other, name = finding.item, finding.other, _get_label(finding.item, kind)
+    if finding.verdict == Verdict.TP and other and not get_kind(kind).groups_mentions and other.places != item.places:
+        yield FindingMark("found-gold", item.places, f"gold {name}", item.detail)
+        yield FindingMark("found-run", other.places, f"run {_get_label(other, kind)}", other.detail)
+    elif finding.verdict == Verdict.TP:
+        yield FindingMark("good", item.places, name, item.detail or "found")
+    elif finding.near:
+        side = "gold" if finding.verdict == Verdict.FN else "run"
+        yield FindingMark(f"near-{side}", item.places, f"{side} {name}", f"{finding.near}. {item.detail}".strip())
+    elif finding.verdict == Verdict.FN:
+        yield FindingMark("missed", item.places, f"missed {name}", item.detail or "false negative")
+    elif finding.verdict == Verdict.FP:
+        yield FindingMark("spurious", item.places, f"spurious {name}", item.detail or "false positive")
 
 
 def mark_votes(votes: Iterable[ItemVotes], runs: int, kind: str) -> Iterator[FindingMark]:
-    for vote in votes:
+    for number, vote in enumerate(votes, 1):
         item, name = vote.item, _get_label(vote.item, kind)
         if not vote.wrong:
-            yield FindingMark("good", item.places, name, item.detail)
+            mark = FindingMark("good", item.places, name, item.detail)
         else:
             tone, verb = ("missed", "missed") if vote.in_gold else ("spurious", "given")
             note = f"{verb} by {vote.wrong} of {runs}. {item.detail}".strip()
-            yield FindingMark(tone, item.places, f"{name} {vote.wrong}/{runs}", note)
+            mark = FindingMark(tone, item.places, f"{name} {vote.wrong}/{runs}", note)
+        yield from _link_places(mark, item, number, kind)
 
 
 def mark_given(mentions: Iterable[Mention]) -> Iterator[FindingMark]:

@@ -83,6 +83,8 @@ def _compare_documents(before: Document, after: Document) -> Iterator[Loss]:
     for layer in ("mentions", "relations", *_LAYER_NAMES, "labels"):
         key_of = ours.position if layer == "mentions" else ours.targets
         their_key = theirs.position if layer == "mentions" else theirs.targets
+        if layer == "relations" and not after.mentions:  # a table of relations, whose mentions are in another file
+            key_of, their_key = ours.concepts, theirs.concepts
         for item, counterpart in _pair_annotations(getattr(before, layer), key_of, getattr(after, layer), their_key):
             if counterpart is None:
                 yield ours.kind_of(layer, item), item.place
@@ -195,6 +197,9 @@ class _AnnotationKeys:
         ids += [*getattr(item, "members", ()), *(target for _, target in getattr(item, "arguments", ()))]
         names = ids if id(item) in self._conceptual else [self._names.get(each, each) for each in ids]
         return getattr(item, "name", ""), *names
+
+    def concepts(self, item: Any) -> Hashable:
+        return self.targets(item) if id(item) in self._conceptual else item.type
 
     def kind_of(self, layer: str, item: Any) -> str:
         if layer == "mentions":

@@ -73,8 +73,8 @@ class Sample:
 
     @cached_property
     def annotation_rows(self) -> list[list[str]]:
-        """The rows that have an offset, or a relation between a chemical and a disease."""
-        return [cells for cells in self.rows if any(map(table.is_offset, cells[1:])) or cells[1:2] == ["CID"]]
+        """The rows that have an offset, or a relation between concepts."""
+        return [cells for cells in self.rows if any(map(table.is_offset, cells[1:])) or table.is_relation_row(cells)]
 
     @cached_property
     def header(self) -> list[str]:

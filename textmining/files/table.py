@@ -156,5 +156,10 @@ def require_no_sections(sample: list[list[str]], start: int) -> None:
             raise FormatError(Fault.STRUCTURE, "", message)
 
 
+def is_relation_row(cells: list[str]) -> bool:
+    """Return whether a row is a relation of BC5CDR, or one of BioRED with its novelty."""
+    return cells[1:2] == ["CID"] or (len(cells) == 5 and cells[4].strip().lower() in ("novel", "no"))
+
+
 def is_offset(cell: str) -> bool:
     return bool(re.fullmatch(r" *[0-9]{1,12} *", cell))

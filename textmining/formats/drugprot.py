@@ -25,6 +25,7 @@ from textmining.files.table import (
 )
 from textmining.model import WHOLE, Collection, Document, Fault, FormatError, Mention, Relation, Section
 
+_ID_PATTERN = "{}[0-9]+"
 _ENTITY_ID = re.compile(r" *T[0-9]+ *", re.IGNORECASE)
 _ARGUMENT = re.compile(r" *(?:(Arg[12]):)?(T[0-9]+) *", re.IGNORECASE)
 # Whether ChemProt evaluated the relation's group, and the relation's own name within that group.
@@ -90,9 +91,26 @@ def write(collection: Collection) -> str:
 
 def _write_lines(document: Document) -> Iterator[str]:
     starts = layout.find_line_starts(document)
-    for mention, (start, end), text in layout.list_continuous_mentions(annotation_ids.assign_ids(document, "{}[0-9]+")):
+    for mention, (start, end), text in layout.list_continuous_mentions(
+        annotation_ids.assign_ids(document, _ID_PATTERN)
+    ):
         origin = starts[mention.section]
         yield format_quoted_line([document.id, mention.id, mention.type, origin + start, origin + end, text])
+
+
+def write_relations(collection: Collection) -> str:
+    """Write the table of relations, with the ids that `write` gives their entities."""
+    lines = []
+    for document in collection.documents:
+        relations = annotation_ids.assign_ids(document, _ID_PATTERN).relations
+        for relation, links_concepts in zip(relations, annotation_ids.flag_concept_relations(document), strict=True):
+            ordered = sorted(relation.arguments, key=lambda argument: argument[0] == "Arg2")
+            arguments = [f"Arg{number}:{target}" for number, (_, target) in enumerate(ordered, 1)]
+            details = [relation.attributes[name] for name in _CHEMPROT_COLUMNS if name in relation.attributes]
+            cells = [document.id, relation.type, *(details if len(details) == 2 else ()), *arguments]
+            if not links_concepts and len(arguments) == 2 and _is_relation(cells):
+                lines.append(format_quoted_line(cells))
+    return "".join(lines)
 
 
 class DrugProt(Format):
@@ -119,3 +137,18 @@ class DrugProt(Format):
 
     def needs_text(self, document: Document) -> bool:
         return layout.lacks_title_length(document)
+
+
+class DrugProtRelations(Format):
+    """It needs no `recognise`, since `DrugProt` reads both tables."""
+
+    name = "drugprot-relations"
+    label = "DrugProt's table of relations"
+    position = 12
+    suffix = ".tsv"
+    media_type = "text/tab-separated-values"
+    holds = frozenset({"relations"})
+    unfit_in_id = UNFIT_IN_FIRST_CELL
+    frame = FileFrame()
+    read = staticmethod(read)
+    write = staticmethod(write_relations)

@@ -94,6 +94,7 @@ class LitCovid(Format):
     suffix = ".csv"
     media_type = "text/csv"
     holds = frozenset({"labels"})
+    made_for = "labels"
     unfit_in_id = UNFIT_IN_FIRST_CELL
     read = staticmethod(read)
     write = staticmethod(write)

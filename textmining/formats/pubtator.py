@@ -12,7 +12,14 @@ from textmining.files.formulas import escape_formulas, unescape_formulas
 from textmining.files.sample import Sample
 from textmining.files.streamed_files import FileFrame
 from textmining.files.syntax import NUMBER, parse_score, parse_whole_number, quote_value, split_lines
-from textmining.files.table import format_tab_line, is_offset, read_mention_text, require_no_sections, split_tab_line
+from textmining.files.table import (
+    format_tab_line,
+    is_offset,
+    is_relation_row,
+    read_mention_text,
+    require_no_sections,
+    split_tab_line,
+)
 from textmining.identifiers import join_identifiers, read_identifiers, split_identifiers
 from textmining.model import (
     NOVEL,
@@ -239,7 +246,7 @@ def _has_text_lines(sample: Sample) -> bool:
 
 
 def _is_pubtator_row(cells: list[str]) -> bool:
-    return len(cells) > 3 and (cells[1] == "CID" or (is_offset(cells[1]) and is_offset(cells[2])))
+    return len(cells) > 3 and (is_relation_row(cells) or (is_offset(cells[1]) and is_offset(cells[2])))
 
 
 class PubTator(Format):

@@ -18,6 +18,7 @@ from textmining.scoring.vocabulary import normalise_term
 
 # An argument such as A,B gives a relation for each identifier. Longer lists stay whole, so that no file can explode.
 MAX_COMBINATIONS = 100
+DIRECTED_ARROW, UNDIRECTED_ARROW = "→", "↔"
 _CID = "CID"
 _DRUGPROT_TYPES = {
     *("ACTIVATOR", "AGONIST", "AGONIST-ACTIVATOR", "AGONIST-INHIBITOR", "ANTAGONIST", "DIRECT-REGULATOR", "INHIBITOR"),
@@ -47,7 +48,7 @@ class ScoredRelation(Mention):
 
 
 def format_relation(arguments: Sequence[str], value: str, is_directed: bool) -> str:
-    return (" → " if is_directed else " ↔ ").join(arguments) + (f", {value}" if value else "")
+    return f" {DIRECTED_ARROW if is_directed else UNDIRECTED_ARROW} ".join(arguments) + (f", {value}" if value else "")
 
 
 def is_directed(compat: str | None, undirected: bool | None) -> bool:

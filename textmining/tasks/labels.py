@@ -6,8 +6,10 @@ from math import fsum
 from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
+from textmining.files.format import list_writable
 from textmining.formats.litcovid import TOPICS
 from textmining.model import Collection, Document, Label, Problem
+from textmining.scoring.label_lists import LIST
 from textmining.scoring.matching import KeyScorer
 from textmining.scoring.options import LITCOVID, UNANSWERED, Option, Options
 from textmining.scoring.overlaps import NearMiss
@@ -120,6 +122,10 @@ class Labels(TaskKind):
 
     examiner = LabelExaminer
     type_word = "label"
+
+    @property
+    def gold_formats(self) -> tuple[str, ...]:
+        return (*list_writable("labels"), LIST)
 
     def find_file_faults(self, run: Collection, options: Options) -> Iterator[Problem]:
         if options.compat and run.label_columns:

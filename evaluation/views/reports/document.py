@@ -52,12 +52,14 @@ def _build_side(report: Report, text: Document, only_errors: bool) -> dict[str, 
     position = analysis.positions.get(text.id)
     errors, right = ([], []) if position is None else (analysis.errors_in(position), analysis.right_in(position))
     strokes = [*highlights.mark_findings(errors if only_errors else errors + right, kind)]
+    findings = zip(errors + right, highlights.number_findings(errors + right), strict=True)
+    listed = [rows.build_finding_row(finding, text, kind) | {"number": number} for finding, number in findings]
     return {
         "report": report,
         "outline": DocumentCounts(text.id) if position is None else analysis.outlines[position],
         "passages": highlights.draw_sections(
             text, [*strokes, *highlights.mark_given(rows.load_given_mentions(report.dataset, text.id))]
         ),
-        "errors": [rows.build_finding_row(finding, text, kind) for finding in errors],
-        "right": [rows.build_finding_row(finding, text, kind) for finding in right],
+        "errors": listed[: len(errors)],
+        "right": listed[len(errors) :],
     }

@@ -32,6 +32,7 @@ def summary(request: SignedInRequest, slug: str, report_id: int) -> HttpResponse
         "summary",
         report,
         stats=_list_main_measures(report),
+        means=headline.list_means(figures),
         breakdown=[_build_breakdown(report, "The gold", "fn"), _build_breakdown(report, "The predictions", "fp")],
         classes=figures.classes if any(row["class"] != row["type"] for row in figures.classes) else [],
         chart=chart,

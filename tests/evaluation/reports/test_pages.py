@@ -10,7 +10,7 @@ from lxml import html
 from evaluation.reports.models import Report
 from evaluation.runs.periodic_job import run_pending
 from tests.evaluation.reports.staging import make_set, make_task, marked, score_run
-from textmining.model import Document, Event, Label, Mention
+from textmining.model import Document, Event, Label, Mention, Relation
 
 ONE = ("a/1 ?", "𝛽 blockers and aspirin", "Acute renal failure followed 2-propanol in =SUM(rats).")
 TWO = ("2", "Aspirin again", "No renal failure after aspirin.")
@@ -249,3 +249,28 @@ def test_every_kind_has_every_page(cast, kind):
         assert read.page(part).xpath("//a[starts-with(@href, $path)]", path=f"{read.path}document/?id=1")
     assert "0 errors" in words(Reader(cast.member, perfect).page("errors/"))
     assert "missed by 1 of 1" in cast.organizer.get("/challenges/trial/corpora/dev/hardest/document/").text
+
+
+def test_relations_are_drawn_on_their_arguments_and_near_misses_name_their_fault(cast):
+    def document(*relations):
+        made = marked(*ONE, ("aspirin", "Chemical"), ("2-propanol", "Chemical"), ("renal failure", "Disease"))
+        for mention, identifier in zip(made.mentions, ("C1", "C2", "D1"), strict=True):
+            mention.identifiers = [identifier]
+        made.relations = [Relation(type, [("", first), ("", second)]) for type, first, second in relations]
+        return [made]
+
+    gold = document(("Causes", "C1", "D1"), ("Causes", "C2", "D1"), ("Binds", "C1", "C2"))
+    dataset = make_set(make_task(cast.challenge, "cid", "relations"), "dev", gold)
+    run = document(("Treats", "C1", "D1"), ("Causes", "D1", "C2"), ("Binds", "C1", "C2"))
+    read = Reader(cast.member, score_run(dataset, "run", run, cast.entry.server.team))
+
+    assert read.rows("errors/", "text", "near_miss", verdict="fn") == [
+        ("aspirin (C1) → renal failure (D1)", "wrong type"),
+        ("2-propanol (C2) → renal failure (D1)", "wrong direction"),
+    ]
+    assert {"gold Causes R1 →", "run Treats R1 →", "→ R1", "Binds R3 →", "→ R3"} <= set(read.labels())
+    summary = read.page()
+    assert words(summary.get_element_by_id("confusions").find(".//tbody")) == "CausesTreats1"
+    assert words(summary.get_element_by_id("type_macro")).startswith("Macro average over types")
+    assert words(summary.get_element_by_id("macro")).startswith("Macro average over documents")
+    assert (read.api()["type_macro"]["f1"], read.api()["type_weighted"]["f1"]) == pytest.approx((1 / 3, 1 / 3))

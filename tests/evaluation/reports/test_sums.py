@@ -10,7 +10,7 @@ from textmining.analysis.common_errors import count_votes, find_hardest
 from textmining.analysis.comparison import compare_runs
 from textmining.analysis.headline import break_down_errors, get_measure_value
 from textmining.analysis.packed_report import ReportReader, pack_report
-from textmining.model import Document, Event, Label, Mention, Modification, title_and_abstract
+from textmining.model import Document, Event, Label, Mention, Modification, Relation, title_and_abstract
 from textmining.scoring.bootstrap import bootstrap, paired_test
 from textmining.scoring.files import read_annotations
 from textmining.scoring.options import OptionError
@@ -32,6 +32,9 @@ RANKED = {"line_order": st.booleans(), "cutoff": st.integers(1, 3)}
 OPTIONS = {
     "mentions": TYPED | RANKED | {"overlap": st.booleans()},
     "concepts": TYPED | {"by": st.sampled_from(["name", "identifier"])},
+    "linking": TYPED,
+    "relations": {"ignore_types": st.booleans(), "undirected": st.booleans(), "attribute": st.just("novel")},
+    "labels": {"threshold": st.sampled_from([0.6, 0.7])},
     "act": {"line_order": st.booleans()},
     "imt": RANKED,
     "events": dict.fromkeys(("approximate_span", "approximate_recursive", "decompose"), st.booleans())
@@ -53,6 +56,21 @@ def concepts(random):
         return Mention(0, [], term, random.choice(["Gene", "Gene", "Chemical", ""]), [term] * (":" in term))
 
     return {"mentions": [concept(term) for term in random.sample(["x", "y", "z", "p", "A:2"], random.randrange(5))]}
+
+
+def linked_mentions(random):
+    made = mentions(random)
+    for mention in made["mentions"]:
+        mention.identifiers = random.sample(["A:1", "A:2"], random.randrange(3))
+    return made
+
+
+def relations(random):
+    def relation():
+        arguments = [("", concept) for concept in random.choices(["x", "y", "A:2", "p,q"], k=2)]
+        return Relation(random.choice(["CID", "cid", "Bind"]), arguments, attributes={"novel": random.choice("NY")})
+
+    return {"relations": [relation() for _ in range(random.randrange(6))]}
 
 
 def labels(names, most):
@@ -78,6 +96,9 @@ def events(random):
 MARKUP = {
     "mentions": mentions,
     "concepts": concepts,
+    "linking": linked_mentions,
+    "relations": relations,
+    "labels": labels(["Treatment", "treatment", "Diagnosis", "Other"], 3),
     "act": labels(["true", "0", "1", "false"], 1),
     "imt": labels(["MI:0006", "mi:0006", "MI:0018", "MI:0019"], 3),
     "events": events,

@@ -113,7 +113,7 @@ def test_the_published_tables_fit_their_texts(corpora):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (LITCOVID, "a column for each label"),
+        (LITCOVID.partition("\n")[2], "a column for each label. It needs a header row"),
         ("11\tD001\n12\tD002\n", r"a table of 2 columns in no known layout, starting with '11 \| D001'"),
         ("11\tIt is relevant.\t1\n12\tIt is not.\t0\n", "a table of 3 columns in no known layout"),
         ("11\tDrug\tAspirin\tD001\tsure\n", "a table of 5 columns in no known layout"),

@@ -80,14 +80,8 @@ def test_a_run_without_ranks_or_confidences_is_told_so():
 
 
 def figure(result, name):
-    if result.kind == "act":
-        return result[name]
-    average, _, own = name.partition("_")
-    return (
-        result[average][own]
-        if average in ("micro", "macro")
-        else result["macro" if name == "auc_ipr" else "micro"][name]
-    )
+    kind = KINDS[result.kind]
+    return kind.get_measure(name).get_value(kind.get_averages(result))
 
 
 @pytest.mark.parametrize(("kind", "names", "most"), [("act", "01", 1), ("imt", "ABCD", 4)])
