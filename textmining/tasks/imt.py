@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Finding, ReportItem
-from textmining.model import Label
+from textmining.model import Collection, Fault, FormatError, Label
 from textmining.scoring.imt import ImtScorer, compute_area
 from textmining.scoring.label_lists import IDENTIFIER_HEADINGS, LIST, ListLayout
 from textmining.scoring.measures import MACRO, STANDARD_MEASURES, Measure
@@ -52,6 +52,11 @@ class InteractionMethods(TaskKind):
 
     examiner = ImtExaminer
     type_word = "method"
+
+    def check_file(self, collection: Collection, name: str) -> None:
+        if collection.label_columns:
+            raise FormatError(Fault.STRUCTURE, name, "it is a table with a column for each label, not a ranked list.")
+        super().check_file(collection, name)
 
     def build_resampler(self, score: Score, measure: str) -> "Resampler":
         from textmining.scoring import resampling
