@@ -59,7 +59,7 @@ def through(collection, format):
     return document, written.problems
 
 
-@pytest.mark.parametrize("format", list_writable())
+@pytest.mark.parametrize("format", [*list_writable("mentions"), "text"])
 @quick
 @given(before=margins, after=margins)
 @example(before="Caso.  \n\n  ", after=" \n")
@@ -74,7 +74,7 @@ def test_a_text_survives_with_its_mention_in_place(format, before, after):
         assert format in WITHOUT_LINE_BREAKS and warnings
 
 
-@pytest.mark.parametrize("format", sorted(set(list_writable()) - {"text"}))
+@pytest.mark.parametrize("format", list_writable("mentions"))
 def test_a_mention_may_run_over_the_end_of_the_first_line(format):
     source = Document("7", split_title("A high\nfever"), [Mention(0, [(2, 12)], "high\nfever", "Sign")])
 
@@ -84,7 +84,7 @@ def test_a_mention_may_run_over_the_end_of_the_first_line(format):
     assert " ".join(covered(document)).split() == mention.text.split() == ["high", "fever"]
 
 
-@pytest.mark.parametrize("format", sorted(set(list_writable()) - WITHOUT_IDENTIFIERS))
+@pytest.mark.parametrize("format", sorted(set(list_writable("mentions")) - WITHOUT_IDENTIFIERS))
 @quick
 @given(field=identifier_fields)
 def test_identifiers_survive_as_written(format, field):

@@ -83,7 +83,7 @@ def covered(document, mention):
     return [document.sections[mention.section].text[start:end] for start, end in mention.spans]
 
 
-@pytest.mark.parametrize("format", [each for each in list_writable() if each not in ("text", "conll", "drugprot")])
+@pytest.mark.parametrize("format", [each for each in list_writable("mentions") if each not in ("conll", "drugprot")])
 @quick
 @given(collections(rich=False))
 def test_typed_mentions_in_a_title_and_abstract_survive_every_format(format, collection):
@@ -181,7 +181,7 @@ def test_the_bioc_package_reads_ours_and_we_read_what_it_writes(format, library,
     ]
 
 
-@pytest.mark.parametrize("format", list_writable())
+@pytest.mark.parametrize("format", [*list_writable("mentions"), "text"])
 @quick
 @given(st.lists(st.text('a7 \t\n\r\x0b"|#/.:𝛽', max_size=4), min_size=8, max_size=8))
 def test_awkward_strings_survive_or_are_named_in_a_warning(format, strings):
