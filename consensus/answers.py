@@ -61,11 +61,12 @@ def filter_mentions(
     mentions: Sequence[Mention], version: ServerVersion, types: Collection[str]
 ) -> tuple[list[Mention], int]:
     """Return the mentions of the requested types, and the number left out as flagged, undeclared or too many."""
-    keys, declared = set(map(type_key, types)), {type_key(name): name for name in version.types}
+    own_types = version.mapped_types
+    keys, declared = set(map(type_key, types)), {type_key(name): name for name in own_types}
     kept, left_out = list[Mention](), 0
     for mention in mentions:
-        if type_key(mention.type) in ("", "unknown") and len(version.types) == 1:
-            mention.type = version.types[0]
+        if type_key(mention.type) in ("", "unknown") and len(own_types) == 1:
+            mention.type = own_types[0]
         if (key := type_key(mention.type)) not in declared:
             left_out += 1
         elif key in keys:

@@ -37,7 +37,7 @@ class AvailableServer(NamedTuple):
 
     @property
     def votes(self) -> bool:
-        return any(map(is_entity_type, self.version.types))
+        return any(map(is_entity_type, self.version.mapped_types))
 
     @property
     def must_give_offsets(self) -> bool:
@@ -87,7 +87,7 @@ def validate_choice(server_ids: Sequence[int], types: Sequence[str]) -> tuple[li
         raise ValidationError({"servers": f"Choose from 1 to {MAX_SERVERS} servers."})
     if len({offer.name for offer in chosen}) < len(chosen):
         raise ValidationError({"servers": "Two of these servers have the same name. Choose one of them."})
-    declared = {type_key(name): name for offer in chosen for name in offer.version.types}
+    declared = {type_key(name): name for offer in chosen for name in offer.version.mapped_types}
     wanted = {declared[key] for key in map(type_key, types) if key in declared} if types else set(declared.values())
     if not wanted:
         listed = ", ".join(sorted(declared.values()))
@@ -97,7 +97,7 @@ def validate_choice(server_ids: Sequence[int], types: Sequence[str]) -> tuple[li
 
 def get_asked_types(version: ServerVersion, types: Collection[str]) -> list[str]:
     keys = set(map(type_key, types))
-    return [name for name in version.types if type_key(name) in keys]
+    return [name for name in version.mapped_types if type_key(name) in keys]
 
 
 def plan_request(version: ServerVersion, documents: Sequence[Document]) -> Request:

@@ -64,7 +64,7 @@ class ServerChoiceForm(forms.Form):
         return [(each, str(each.id) in chosen) for each in in_order]
 
     def type_choices(self) -> list[tuple[str, bool]]:
-        names = sorted({name for each in self.offered for name in each.version.types})
+        names = sorted({name for each in self.offered for name in each.version.mapped_types})
         chosen = self["types"].value() if self.is_bound else self.initial.get("types") or names
         return [(name, type_key(name) in map(type_key, chosen)) for name in names]
 

@@ -1,9 +1,7 @@
 """Starts annotation queries, and deletes expired ones together with every copy of their texts."""
 
-import secrets
 from collections.abc import Callable, Sequence
 
-import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -18,7 +16,8 @@ from consensus.models import AnnotationQuery, QueriedServer
 from consensus.server_load import delete_requests, find_backlogged
 from consensus.texts import InputText, InputTexts
 from documents.models import Document
-from textmining.providers import ABSTRACTS, PATENTS, build_served_text
+from documents.queries import store_private_text
+from textmining.providers import ABSTRACTS, PATENTS
 
 DELETED_AT_ONCE = 10
 
@@ -67,16 +66,7 @@ def _find_obstacle(offer: AvailableServer, types: Sequence[str], is_behind: bool
 
 
 def create_temporary_copy(text: InputText, provider: str) -> Document:
-    """Providers need no login, so only this random id protects the text while its requests are open."""
-    id = f"T{secrets.token_hex(16)}"
-    return Document.objects.create(
-        provider=provider,
-        served_id=id,
-        source_id=id,
-        sections=msgspec.to_builtins(text.sections),
-        digest=id,
-        size=build_served_text(id, text.sections).size,
-    )
+    return store_private_text(text.sections, provider, "T")
 
 
 def discard(query: AnnotationQuery) -> None:

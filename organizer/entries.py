@@ -21,7 +21,7 @@ KEYS = ("api_key", "secret")
 MIN_KEY_LENGTH = 8
 TEAM_DECISIONS = ("approve", "decline")
 SERVER_DECISIONS = (*TEAM_DECISIONS, "suspend", "reinstate")
-PRIVATE = (*KEYS, "custom_parameters")
+PRIVATE = (*KEYS, "custom_parameters", "token")
 
 
 @dataclass
@@ -74,9 +74,9 @@ def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
     if not registry.update_server(entry.server, values, own_url=by != FILE_ACTOR):
         return False
     logged = {
-        name: ("(private)", "(changed)") if name in PRIVATE else (before[name], value)
+        name: ("(private)", "(changed)") if name in PRIVATE else (before.get(name, ""), value)
         for name, value in _get_field_values(entry.server).items()
-        if value != before[name]
+        if value != before.get(name, "")
     }
     record(entry.challenge, by, "updated", "server", entry.server.name, changes=logged)
     if logged.keys() & KEYS:
@@ -87,7 +87,8 @@ def update_server(entry: Entry, values: Mapping[str, Any], by: Actor) -> bool:
 def _get_field_values(server: Server) -> dict[str, object]:
     version = server.current_version()
     rows = ((server, registry.SERVER_FIELDS), (version, registry.VERSION_FIELDS))
-    return {name: getattr(row, name) for row, names in rows for name in names} | version.all_settings
+    values = {name: getattr(row, name) for row, names in rows for name in names if name != "settings"}
+    return values | version.all_settings | {"token": server.encrypted_credentials}
 
 
 def _get_or_create_team(challenge: Challenge, name: str, by: Actor) -> tuple[Team, str | None]:

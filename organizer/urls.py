@@ -4,7 +4,7 @@ from django.urls import include, path
 
 from organizer.accounts import roles
 from organizer.entries import SERVER_DECISIONS, TEAM_DECISIONS
-from organizer.views import accounts, admissions, audit, corpora, periods, setup, tasks, windows
+from organizer.views import accounts, admissions, audit, corpora, periods, planned_load, setup, tasks, windows
 
 _SETUP = [
     path("", setup.overview, name="setup"),
@@ -73,5 +73,6 @@ urlpatterns = [
     path("challenges/<slug:slug>/periods/", periods.overview, name="periods"),
     path("challenges/<slug:slug>/periods/<int:gap_id>/end/", periods.end, name="end-period"),
     path("challenges/<slug:slug>/periods/<int:gap_id>/withdraw/", periods.withdraw, name="withdraw-period"),
+    path("challenges/<slug:slug>/servers/<int:entry_id>/planned-load/", planned_load.panel, name="planned-load"),
     path("challenges/<slug:slug>/audit/", audit.log, name="audit-log"),
 ]

@@ -129,7 +129,7 @@ def ask_again(entry: Entry, by: Actor) -> bool:
         raise ValidationError("This server was approved, so it cannot ask again. Register a new one instead.")
     if get_approval_status(entry) == "waiting":
         return False
-    require_free_url(entry.server, entry.server.current_version().url, [entry.challenge_id])
+    require_free_url(entry.server, entry.server.current_version(), [entry.challenge_id])
     entry.declined_at, entry.withdrawn_at, entry.decision_reason = None, None, ""
     entry.save(update_fields=["declined_at", "withdrawn_at", "decision_reason"])
     record_event(entry, by, "resubmitted")

@@ -12,10 +12,13 @@ from django.conf import settings
 from django.http import Http404
 
 from servers.models import ServerVersion
+from textmining.http.addresses import is_same_origin
 from textmining.http.messages import Call
 from textmining.protocols import DEFAULT_PROTOCOL
+from textmining.protocols.base import Target
 from textmining.protocols.connected import KEY_VARIABLE
 
+TOKEN_VARIABLE = "TOKEN"  # the commands that a page shows take the token from it
 STARTER_NAME = "starter_server.py"
 # The starter listens on this port if a proxy must serve the registered URL.
 STARTER_PORT_BEHIND_PROXY = 8100
@@ -67,11 +70,12 @@ def list_firewall_rules(version: ServerVersion) -> list[FirewallRule]:
 
 def list_curl_commands(version: ServerVersion) -> list[CurlCommand]:
     """Return the curl commands that try each step. They hold the keys, so only the team may see them."""
-    examples = version.get_protocol().list_examples(version.build_target(), settings.GATEWAY_URL)
-    return [CurlCommand(each.title, _format_curl(each.call), each.hint) for each in examples]
+    target = version.build_target()
+    examples = version.get_protocol().list_examples(target, settings.GATEWAY_URL)
+    return [CurlCommand(each.title, _format_curl(each.call, target), each.hint) for each in examples]
 
 
-def _format_curl(call: Call) -> str:
+def _format_curl(call: Call, target: Target) -> str:
     words = ["curl", "-sSg"]
     if call.accept != "*/*":
         words += ["-i", "-H", f"Accept: {call.accept}"]
@@ -82,7 +86,11 @@ def _format_curl(call: Call) -> str:
         words += ["-H", f"{name}: {value}"]
     if call.body:
         words += ["-H", f"Content-Type: {call.content_type}", "--data-raw", call.body.decode(errors="replace")]
-    return shlex.join(words)
+    if not is_same_origin(call.url, target.url):
+        return shlex.join(words)
+    for name in target.headers:
+        words += ["-H", f"{name}: VALUE"]
+    return shlex.join(words) + (f' -H "Authorization: Bearer ${TOKEN_VARIABLE}"' if target.token else "")
 
 
 def build_check_command(version: ServerVersion) -> str:
@@ -97,8 +105,15 @@ def build_check_command(version: ServerVersion) -> str:
     if protocol.takes_custom_parameters and server.custom_parameters:
         words += ["--custom-parameters", json.dumps(server.custom_parameters, ensure_ascii=False)]
     for setting in protocol.settings:
-        if not setting.is_list and (value := setting.read(version.settings)):
+        value = setting.read(version.settings)
+        if setting.nested and value != setting.default:
+            words += ["--set", f"{setting.name}={setting.describe(value)}"]
+        elif value and not (setting.nested or setting.is_list):
             words += [setting.option, value]
+    for old, new in version.type_map.items():
+        words += ["--map", f"{old}={new}"]
+    if version.build_target().token:
+        words += ["--set", f"token_env={TOKEN_VARIABLE}"]
     return shlex.join(words)
 
 

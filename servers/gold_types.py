@@ -114,9 +114,9 @@ def list_type_warnings(entry: Entry, *, for_organizer: bool) -> list[str]:
     for own in by_task.values():
         gold = GoldTypes(own)
         names_gold = for_organizer or not any(is_hidden_from(None, dataset) for dataset in own)
-        is_scored |= gold.scored_types(version.types) is not None
-        if warning := gold.describe_mismatch(version.types, names_gold=names_gold):
+        is_scored |= gold.scored_types(version.mapped_types) is not None
+        if warning := gold.describe_mismatch(version.mapped_types, names_gold=names_gold):
             warnings.append(warning)
     if by_task and not is_scored and not warnings:
-        return [f"No task's gold has {_join_with_or(version.types)}, so the server is not scored. {_ADVICE}"]
+        return [f"No task's gold has {_join_with_or(version.mapped_types)}, so the server is not scored. {_ADVICE}"]
     return warnings

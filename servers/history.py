@@ -1,16 +1,22 @@
 """Lists a server's history: the changes between its versions, and what people did to it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple
 
 from challenges import audit
 from servers.models import Entry, Server, ServerVersion
-from textmining.protocols import list_settings
+from textmining.protocols import PROTOCOLS, list_settings
 
 _KEYS = "server keys"
-_LABELS = {"url": "URL", "version": "Software version", "protocol": "Protocol", "types": "Entity types"}
+_LABELS = {
+    "url": "URL",
+    "version": "Software version",
+    "protocol": "Protocol",
+    "types": "Entity types",
+    "type_map": "Type names",
+}
 
 
 class ServerChange(NamedTuple):
@@ -51,13 +57,21 @@ def find_version_changes(versions: Iterable[ServerVersion]) -> Iterator[ServerCh
             before, after = getattr(old, field), getattr(new, field)
             if before != after:
                 yield ServerChange(new.created_at, field, label, _describe(before), _describe(after))
-        for field, setting in list_settings().items():
-            before, after = old.all_settings[field], new.all_settings[field]
+        nested = [each for each in PROTOCOLS[new.protocol].settings if each.nested] if new.protocol in PROTOCOLS else []
+        for setting in (*list_settings().values(), *nested):
+            field = setting.name
+            before, after = old.all_settings.get(field, ""), new.all_settings.get(field, "")
             if before != after:
                 yield ServerChange(
                     new.created_at, field, setting.label, setting.describe(before), setting.describe(after)
                 )
 
 
-def _describe(value: str | list[str]) -> str:
+def format_type_map(type_map: Mapping[str, str]) -> str:
+    return ", ".join(f"{old}={new}" for old, new in sorted(type_map.items()))
+
+
+def _describe(value: str | list[str] | dict[str, str]) -> str:
+    if isinstance(value, dict):
+        value = format_type_map(value)
     return (", ".join(value) if isinstance(value, list) else value) or "none"

@@ -4,14 +4,15 @@ import secrets
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.validators import RegexValidator
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.utils.text import capfirst
 
 from challenges.models import AuditEvent, Challenge, Team
+from servers import credentials
 from textmining.files.syntax import require_storable
 from textmining.http.addresses import find_url_fault
-from textmining.model import FormatError
+from textmining.model import FormatError, normalise_type
 from textmining.protocols import DEFAULT_PROTOCOL, PROTOCOLS, Protocol, list_settings
 from textmining.protocols.base import Target
 
@@ -66,6 +67,14 @@ class Server(models.Model):
         blank=True,
         validators=[validate_custom_parameters],
         help_text="A JSON object sent with every call. Only your team sees it.",
+    )
+    encrypted_credentials = models.TextField(blank=True, help_text="Its token and headers. See `credentials`.")
+    daily_limit = models.PositiveIntegerField(
+        "requests a day, at most",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(10**9)],
+        help_text="Optional. Further requests are skipped, and count as failures. Pings are not limited.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -125,6 +134,7 @@ class ServerVersion(models.Model):
     version = models.CharField("software version", max_length=80)
     types = models.JSONField("entity types")
     settings = models.JSONField(default=dict, blank=True, help_text="The values of its protocol's settings.")
+    type_map = models.JSONField(default=dict, blank=True, help_text="From the server's names of types to ours.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     def get_protocol(self) -> Protocol:
@@ -132,16 +142,43 @@ class ServerVersion(models.Model):
 
     @property
     def all_settings(self) -> dict[str, Any]:
-        """The settings of every protocol. Those that this version's protocol lacks are empty."""
+        """Its settings, with an empty value for each that another protocol has and that is not nested."""
         empty = {name: [] if setting.is_list else "" for name, setting in list_settings().items()}
         return {**empty, **self.settings}
+
+    @property
+    def mapped_types(self) -> list[str]:
+        """The declared types, with the names that its annotations have after `type_map`."""
+        names = {normalise_type(old): new for old, new in self.type_map.items()}
+        return sorted({names.get(normalise_type(name), name) for name in self.types})
 
     def build_target(self) -> Target:
         server = self.server
         keys = server.api_key, server.secret, server.custom_parameters
         retired = [(pair["api_key"], pair["secret"]) for pair in server.retired_keys]
         coming = server.next_api_key, server.next_secret
-        return Target(self.url, self.protocol, self.types, *keys, coming, retired, self.settings)
+        stored = credentials.decrypt(server.encrypted_credentials)
+        # An earlier version may have another host.
+        own = stored if stored and stored.are_for(self.url) else credentials.Credentials()
+        return Target(
+            *(self.url, self.protocol, self.types, *keys, coming, retired, self.settings),
+            token=own.token,
+            headers=own.headers,
+            is_token_lost=stored is None,
+            type_map=self.type_map,
+        )
+
+
+class DailyCount(models.Model):
+    """How many requests a server with a daily limit was sent on one day."""
+
+    server = models.ForeignKey(Server, models.CASCADE, related_name="daily_counts", db_index=False)
+    day = models.DateField()
+    for_users = models.BooleanField(help_text="Whether it counts users' texts, and not measured requests.")
+    requests = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["server", "day", "for_users"], name="one_count_per_day")]
 
 
 class Entry(models.Model):

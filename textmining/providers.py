@@ -72,6 +72,7 @@ SAMPLES = {
 }
 _OWN_SAMPLE_IDS = {PATENTS: "ZZ999{}A1", ABSTRACTS: "999{}", PUBMED: "999{}"}
 _OWN_SAMPLE_DIGITS = 6
+PING_TEXT_PREFIX = "PING"  # the id of a text that a team entered for a Ping starts with this
 
 
 def build_sample_id(provider: str, number: int) -> str:

@@ -47,7 +47,7 @@ class OfferSerializer(_Serializer):
     name = serializers.CharField()
     team = serializers.CharField()
     protocol = serializers.CharField(source="version.protocol")
-    types = _build_strings_field(source="version.types")
+    types = _build_strings_field(source="version.mapped_types")
     votes = serializers.BooleanField(help_text="Whether it declares an entity type.")
     obstacle = serializers.CharField(help_text="Why it cannot be asked now; empty if it can.")
 

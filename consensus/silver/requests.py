@@ -133,7 +133,7 @@ def _send_next_batch(voter: Voter, server: Server) -> None:
         fail(Silver.objects.filter(pk=silver.pk), BLINDED)
         stop(silver)
         voter.state = Voter.State.STOPPED
-    elif not set(available_servers.get_asked_types(voter.version, silver.types)) <= set(version.types):
+    elif not set(available_servers.get_asked_types(voter.version, silver.types)) <= set(version.mapped_types):
         # Its answers would count as votes against the type that it dropped.
         voter.state, voter.note = Voter.State.STOPPED, "No longer declares these types"
     elif obstacle := available_servers.find_obstacles([server.pk]).get(server.pk):

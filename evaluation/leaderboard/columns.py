@@ -1,6 +1,7 @@
 """The label, unit, definition and better direction of every metric, for pages, exports and the API's schema."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from common.tables import Column
 from common.templatetags.figures import NO_DATA, count, duration, figure, share
@@ -74,7 +75,7 @@ _ALL = (
     _count_column("invalid", "Invalid", "Only unreadable responses came by the deadline."),
     _count_column("refused", "Refused", "The connection or the acknowledgement failed."),
     _count_column("expired", "Expired", "Nothing came by the deadline."),
-    _count_column("skipped", "Skipped", "Due while halted or suspended, or with too many requests open."),
+    _count_column("skipped", "Skipped", "Due while halted or suspended, past its daily limit, or with too many open."),
     _count_column("void", "Void", "Our fault, or declared so by the organizers. It counts against no server."),
     _count_column("documents", "Documents", "Documents in answered requests.", "documents"),
     _count_column("bytes", "Bytes", "UTF-8 bytes of title and abstract in answered requests.", "bytes"),
@@ -93,6 +94,14 @@ _ALL = (
     _time_column("median", "Median", "Half of the answered requests took no longer."),
     _time_column("p95", "p95", "95 % of the answered requests took no longer."),
     _time_column("p99", "p99", "99 % of the answered requests took no longer."),
+    Column(
+        "tokens_per_document",
+        "Tokens",
+        float,
+        figure,
+        "Mean tokens that a language model reported for an answered document.",
+        "tokens a document",
+    ),
     Column("mad", "MAD", float, figure, "Mean annotations per answered document.", "annotations a document", "highest"),
     _time_column("mtdv", "MTDV", "Mean time per document volume: response time per byte of text.")._replace(
         show=lambda seconds: _format_time_per("B", seconds), unit="seconds a byte"
@@ -117,3 +126,9 @@ METRIC_COLUMNS = {column.key: column for column in _ALL}
 
 def get_columns(keys: str | Sequence[str]) -> list[Column]:
     return [METRIC_COLUMNS[key] for key in (keys.split() if isinstance(keys, str) else keys)]
+
+
+def add_token_column(columns: Sequence[Column], rows: Sequence[Mapping[str, Any]]) -> list[Column]:
+    """Only language models report tokens, so most tables do without that column."""
+    has_tokens = any(row.get("tokens_per_document") for row in rows)
+    return [*columns, *get_columns("tokens_per_document" if has_tokens else "")]

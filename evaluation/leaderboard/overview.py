@@ -169,7 +169,7 @@ class Overview:
     def _find_declared_types(self) -> dict[int, set[str]]:
         """Return the entity types that each server declared at any time in the period."""
         entries, (since, until) = [each.entry for each in self.metrics], self.selection.scope.period_in_phase
-        declared = {id: set(version.types) for id, version in find_versions_at(entries, since).items()}
+        declared = {id: set(version.mapped_types) for id, version in find_versions_at(entries, since).items()}
         made = ServerVersion.objects.filter(server__in=declared, created_at__gte=since, created_at__lt=until)
         for server_id, types in made.values_list("server", "types"):
             declared[server_id].update(types)

@@ -35,7 +35,7 @@ EXPORTED = [
     *dict.fromkeys([*SPEED, *RELIABILITY]),
     *get_columns([*OUTCOMES, "documents", "annotations"]),
     *_QUALITY_COLUMNS,
-    *get_columns("provisional"),
+    *get_columns("provisional tokens_per_document"),
 ]
 QUALITY_PERIOD = {"quality_period": "whole phase"}
 

@@ -98,7 +98,7 @@ class LiveScorer:
         self._gold, self._scores_mentions = GoldTypes(datasets), get_kind(kind).layer == Layer.MENTIONS
         self._answers: dict[int, dict[str, Document]] = {}
         self._served_ids: dict[int, str] = {}
-        self._declared = {version.pk: version.types for version in versions}
+        self._declared = {version.pk: version.mapped_types for version in versions}
         # The entity types on which each version is scored. A version without any such type is left out.
         self.types = {
             version.pk: types
@@ -117,7 +117,7 @@ class LiveScorer:
     def _types_of(self, version: ServerVersion) -> tuple[str, ...] | None:
         if get_kind(self.kind).layer == Layer.LABELS:
             return () if LABELS in self._gold.classes else None
-        return self._gold.scored_types(version.types) if self._scores_mentions else ()
+        return self._gold.scored_types(version.mapped_types) if self._scores_mentions else ()
 
     def list_types(self, items: Sequence[LiveItem]) -> list[str]:
         return sorted({name for version in {item.first.version for item in items} for name in self.types[version]})

@@ -19,7 +19,7 @@ from evaluation.performance.rollups import add_to_roll_ups
 from scheduler.locks import lock_entries, yield_write_lock
 from scheduler.models import Incident, Outcome, Request, Watch
 from scheduler.results import incidents
-from scheduler.results.annotations import find_doubts, read_checked_annotations
+from scheduler.results.annotations import find_doubts, summarize_answer
 from scheduler.results.gaps import list_gaps_since
 from scheduler.results.incidents import FailureEvent
 from scheduler.results.outcomes import (
@@ -31,7 +31,7 @@ from scheduler.results.outcomes import (
 )
 from scheduler.results.sent_texts import read_sent_texts
 from textmining.http.causes import Cause
-from textmining.measurement.response_summary import ResponseSummary, summarize_response
+from textmining.measurement.response_summary import ResponseSummary
 from textmining.providers import ServedText
 
 logger = logging.getLogger(__name__)
@@ -88,10 +88,9 @@ def _apply_judgement(request: Request, judgement: RequestJudgement, texts: Mappi
     request.state, request.outcome, request.reason = Request.State.SETTLED, judgement.outcome, judgement.cause or ""
     findings: dict[Cause, str] = {judgement.cause: judgement.detail} if judgement.cause else {}
     if judgement.answer:
-        annotations = read_checked_annotations(request, judgement.answer, texts)
+        annotations, final.content = summarize_answer(request, judgement.answer, texts)
         request.received_at, request.response_time = judgement.answer.received_at, judgement.response_time
         request.annotations, request.flagged = len(annotations), sum(bool(each.doubt) for each in annotations)
-        final.content = summarize_response(request.documents, texts, annotations)
         request.content = msgspec.to_builtins(final.content)
         findings = find_doubts(request, annotations)
     if request.entry_id:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from common.chunks import chunks
 from scheduler.models import Outcome, Request, Response
-from scheduler.results.annotations import read_checked_annotations
+from scheduler.results.annotations import summarize_answer
 from scheduler.results.sent_texts import read_sent_texts
-from textmining.measurement.response_summary import ResponseSummary, summarize_response
+from textmining.measurement.response_summary import ResponseSummary
 
 _PER_QUERY = 200
 
@@ -25,8 +25,5 @@ def _summarize_responses(answered: dict[int, Request]) -> dict[int, ResponseSumm
     contents = {}
     for answer in Response.objects.filter(request__in=answered, verdict=Response.Verdict.ACCEPTED).iterator(20):
         request = answered[answer.request_id]
-        texts = served[request.pk]
-        contents[request.pk] = summarize_response(
-            request.documents, texts, read_checked_annotations(request, answer, texts)
-        )
+        _, contents[request.pk] = summarize_answer(request, answer, served[request.pk])
     return contents

@@ -40,10 +40,10 @@ def start_trial(user: User, entry: Entry, document_id: str, category: str = "", 
         raise ValidationError({"server": f"{entry.server.name} speaks {version.protocol}. This tests bioc services."})
     if entry.state == Entry.State.SUSPENDED:
         raise ValidationError({"server": "An organizer has suspended this server."})
-    category = normalize_category(category) or (version.types[0] if len(version.types) == 1 else "")
-    if category not in version.types:
+    category = normalize_category(category) or (version.mapped_types[0] if len(version.mapped_types) == 1 else "")
+    if category not in version.mapped_types:
         raise ValidationError(
-            {"category": f"Choose one that {entry.server.name} declares: {', '.join(version.types)}."}
+            {"category": f"Choose one that {entry.server.name} declares: {', '.join(version.mapped_types)}."}
         )
     dataset, document = _find_document(user, entry.challenge, document_id.strip(), category, corpus)
     rate_limits.count_use(TRIALS, entry.pk)

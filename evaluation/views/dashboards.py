@@ -23,7 +23,7 @@ from evaluation.dashboard.server_states import ServerState, find_server_states
 from evaluation.dashboard.warnings import list_warnings
 from evaluation.forms.selection import Selection, SelectionForm
 from evaluation.leaderboard import downloads
-from evaluation.leaderboard.columns import METRIC_COLUMNS, get_columns
+from evaluation.leaderboard.columns import METRIC_COLUMNS, add_token_column, get_columns
 from evaluation.leaderboard.table import sort_rows
 from evaluation.performance.metrics import Metrics, Scope, read_metrics
 from evaluation.views.common import build_grid, is_refreshing, refuse_bad_queries
@@ -57,6 +57,7 @@ def _build_context(request: SignedInRequest, reader: ResultsReader, entries: Que
     metrics = read_metrics(entries, selection.scope, ["times", "lateness"])
     states = find_server_states(each.entry for each in metrics)
     rows = [{"id": each.entry.pk, "linked": True, "unranked": None} | each.figures for each in metrics]
+    groups = _GROUPS | {"Speed": add_token_column(_GROUPS["Speed"], rows)}
     return {
         "challenge": reader.challenge,
         "selection": selection,
@@ -67,7 +68,7 @@ def _build_context(request: SignedInRequest, reader: ResultsReader, entries: Que
         "up": sum(state.tone == "good" for state in states.values()),
         "approved": sum(bool(each.entry.approved_at) for each in metrics),
         "grid": build_grid(
-            _GROUPS, sort_rows(rows, sort, among=[column for group in _GROUPS.values() for column in group]), sort
+            groups, sort_rows(rows, sort, among=[column for group in groups.values() for column in group]), sort
         ),
         "outcomes": _OUTCOMES,
         "servers": [_describe_server(each, states[each.entry.pk]) for each in metrics],

@@ -13,7 +13,7 @@ from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.forms.export import ExportForm
 from evaluation.forms.selection import SelectionForm, build_leaderboard_form
 from evaluation.leaderboard import downloads, server_directory
-from evaluation.leaderboard.columns import get_columns
+from evaluation.leaderboard.columns import add_token_column, get_columns
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, build_leaderboard, sort_rows
 from evaluation.views.common import build_grid, is_refreshing, refuse_bad_queries
@@ -61,7 +61,7 @@ def _render_leaderboard(request: HttpRequest, reader: ResultsReader, template: s
     context |= {
         "board": board,
         "selection": selection,
-        "speed": _build_ranking("Speed", SPEED, rows, sort, board.blind),
+        "speed": _build_ranking("Speed", add_token_column(SPEED, rows), rows, sort, board.blind),
         "reliability": _build_ranking("Reliability", RELIABILITY, rows, sort, board.blind),
         "protocols": len({row["protocol"] for row in board.rows}) > 1,
         "combined": _build_combined_ranking(

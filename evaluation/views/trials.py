@@ -22,7 +22,9 @@ def testing(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     entries = {each.pk: each for each in own.filter(challenge=challenge).select_related("server").order_by("pk")}
     versions = get_current_versions([each.server_id for each in entries.values()])
     services = {
-        each: used.types for each in entries.values() if (used := versions[each.server_id]).get_protocol().allows_trials
+        each: used.mapped_types
+        for each in entries.values()
+        if (used := versions[each.server_id]).get_protocol().allows_trials
     }
     datasets = control.list_learning_sets(request.user, challenge)
     form = TrialForm(get_post_data(request), request.GET.dict(), services, datasets)

@@ -30,7 +30,7 @@ class EntryForm(ServerForm):
             self.fields["team"] = forms.CharField(max_length=120, help_text="One of this challenge's, or a new one.")
 
     def clean(self) -> dict[str, Any]:
-        left_empty = [name for name in entries.PRIVATE if not self.data.get(name, "").strip()]
+        left_empty = [name for name in (*entries.KEYS, "custom_parameters") if not self.data.get(name, "").strip()]
         return {name: value for name, value in super().clean().items() if name not in left_empty}
 
     def groups(self) -> Any:

@@ -62,6 +62,7 @@ class PingSerializer(serializers.ModelSerializer[Ping]):
 
 class NewPingSerializer(serializers.Serializer[Any]):
     provider = serializers.ChoiceField(list(PROVIDERS), default=ABSTRACTS)
+    text = serializers.CharField(default="", allow_blank=True, help_text="To send in place of the sample.")
 
 
 class Pings(VisibleRowsMixin, generics.ListAPIView[Ping]):
@@ -75,7 +76,7 @@ class Pings(VisibleRowsMixin, generics.ListAPIView[Ping]):
     def post(self, request: Request, slug: str, entry_id: int) -> Response:
         """Start a Ping, ten a minute at most. Read it until its diagnosis is no longer `waiting`."""
         entry, given = open_entry(get_user(request), slug, entry_id), read_body(NewPingSerializer, request)
-        return Response(PingSerializer(pings.start_ping(entry, given["provider"])).data, status=201)
+        return Response(PingSerializer(pings.start_ping(entry, given["provider"], given["text"])).data, status=201)
 
 
 class OnePing(APIView):

@@ -19,6 +19,7 @@ from scheduler.queues.failure_mail import schedule_mail
 from scheduler.queues.models import Queue
 from scheduler.queues.results import awaits_result, find_answer, record_result
 from scheduler.results.given_mentions import add_mentions_of
+from servers.daily_limits import take_request
 from servers.models import Entry
 from textmining.http.causes import Cause
 from textmining.providers import ServedText
@@ -126,6 +127,8 @@ class QueueRunner:
             return QueueStep(over=True)
         if not observing or (queue.retry_at and now < queue.retry_at):
             return QueueStep()
+        if not take_request(settings.recipient.server_id, settings.recipient.daily_limit, settings.recipient.zone):
+            return QueueStep(over=True)
         text = self._text(queue.corpus_id, position)
         recipient = dataclasses.replace(settings.recipient, allowance=queue.time_limit)
         row = {

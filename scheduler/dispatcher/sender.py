@@ -51,7 +51,7 @@ class Sender:
             await asyncio.wait([state], timeout=PING_STATE_HEAD_START)
             await channel.send(claim)
             await state
-        elif claim.purpose not in Request.MEASURED:
+        elif claim.purpose not in Request.MEASURED and claim.recipient.stopped != Cause.DAILY_LIMIT:
             await channel.send(claim)
         elif obstacle := await self._find_obstacle(claim):
             self._writes.note(claim.id, failure=obstacle, exchange_ended_at=timezone.now())

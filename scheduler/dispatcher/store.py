@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any, TypeVar
 
 from django.db import transaction
@@ -17,6 +17,7 @@ from scheduler.results.gaps import build_maintenance_filter
 from scheduler.results.given_mentions import add_given_mentions
 from scheduler.results.sent_texts import read_sent_texts
 from scheduler.transports.base import get_transport
+from servers.daily_limits import take_request
 from servers.models import Entry
 from servers.registry import get_current_versions
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
@@ -44,6 +45,8 @@ class Recipient:
     allowance: float
     heartbeat: float
     max_open_requests: int
+    daily_limit: int | None = None
+    zone: tzinfo = UTC  # in which its days begin
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def _read_recipients(wanted: QuerySet[Entry]) -> dict[int, Recipient]:
             entry.challenge.deadline,
             entry.challenge.heartbeat,
             entry.challenge.max_open_requests,
+            versions[entry.server_id].server.daily_limit,
+            entry.challenge.zone,
         )
         for entry in entries
     }
@@ -133,6 +138,8 @@ def claim_due() -> list[Claim]:
         for row in rows.values_list(*columns)[:MAX_CLAIMS]:
             id, purpose, provider, documents, planned_at, entry_id, *as_planned = row
             recipient = recipients[entry_id]
+            if purpose in Request.MEASURED and not recipient.stopped:
+                recipient = _apply_daily_limit(recipient)
             claims.append(Claim(id, purpose, provider, documents, planned_at, recipient))
             if as_planned != [recipient.version_id, recipient.allowance]:
                 Request.objects.filter(pk=id).update(version=recipient.version_id, allowance=recipient.allowance)
@@ -149,6 +156,12 @@ def _takes_given(target: Target) -> bool:
     return PROTOCOLS[target.protocol].sends_given_mentions(target.settings)
 
 
+def _apply_daily_limit(recipient: Recipient) -> Recipient:
+    for_users = recipient.entry_id == NO_ENTRY
+    is_allowed = take_request(recipient.server_id, recipient.daily_limit, recipient.zone, for_users=for_users)
+    return recipient if is_allowed else replace(recipient, stopped=Cause.DAILY_LIMIT)
+
+
 def add_texts(claims: list[Claim]) -> list[Claim]:
     texts = read_sent_texts(
         [Request(pk=claim.id, provider=claim.provider, documents=claim.documents) for claim in claims]
@@ -163,15 +176,18 @@ def _claim_user_queries(due: QuerySet[Request]) -> list[Claim]:
     return [
         Claim(
             *(each.pk, each.purpose, each.provider, each.documents, each.planned_at),
-            Recipient(
-                NO_ENTRY,
-                each.version.server_id,
-                each.version_id,
-                each.version.build_target(),
-                None,
-                each.allowance,
-                0,
-                0,
+            _apply_daily_limit(
+                Recipient(
+                    NO_ENTRY,
+                    each.version.server_id,
+                    each.version_id,
+                    each.version.build_target(),
+                    None,
+                    each.allowance,
+                    0,
+                    0,
+                    each.version.server.daily_limit,
+                )
             ),
         )
         for each in rows.select_for_update(skip_locked=True, no_key=True, of=["self"])[:MAX_CLAIMS]

@@ -20,7 +20,7 @@ from scheduler.results.gaps import LongPollMessage
 from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread
 from textmining.measurement.limits import LOST_AFTER, MAX_STALL
-from textmining.providers import ServedText, find_sample
+from textmining.providers import PING_TEXT_PREFIX, ServedText, find_sample
 
 logger = logging.getLogger(__name__)
 REFRESH_EVERY = 0.5
@@ -97,7 +97,12 @@ class RequestCache:
             await self.refresh()
             self._record_slow_read(provider, [id for id, text in zip(ids, texts, strict=True) if not text], asked_at)
             texts = [self._text(provider, id) for id in ids]
-        self._samples_fetched |= {(provider, id): timezone.now() for id in ids if find_sample(provider, id)}
+        of_pings = (
+            text.id
+            for text in texts
+            if text and (text.id.startswith(PING_TEXT_PREFIX) or find_sample(provider, text.id))
+        )
+        self._samples_fetched |= {(provider, id): timezone.now() for id in of_pings}
         return [self.canaries.served(provider, text) for text in texts if text]
 
     @contextmanager

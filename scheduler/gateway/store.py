@@ -28,7 +28,7 @@ from textmining.protocols.becalm.errors import TRIAL_ID, CallbackError, ErrorCod
 Verdict = Response.Verdict
 # At most this many rejected responses are kept for one request.
 MAX_REJECTED = 20
-_NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP}
+_NEVER_SEEN = {*NEVER_DELIVERED, Cause.NOT_SENT, Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP, Cause.DAILY_LIMIT}
 # This is raw SQL, because the ORM takes longer to build it than all the rest of a callback takes.
 # It has no joins, because PostgreSQL takes longer to plan those than to run them.
 _SENT_REQUESTS = """

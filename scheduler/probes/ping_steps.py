@@ -5,11 +5,13 @@ from typing import Literal, NamedTuple
 
 from scheduler.models import Ping, Request, Response
 from scheduler.results.annotations import find_doubts, read_checked_annotations
+from scheduler.results.sent_texts import read_sent_texts
 from servers import connection_details
 from textmining.http.causes import OUR_FAULTS, Cause
 from textmining.measurement.outcomes import Outcome
+from textmining.model import Mention
 from textmining.protocols.base import LISTENING, ServerState
-from textmining.providers import SAMPLES
+from textmining.providers import find_sample
 
 _MAX_LISTED = 12
 _PERHAPS_A_FIREWALL = (Cause.CONNECTION_REFUSED, Cause.UNREACHABLE, Cause.CONNECT_TIMEOUT)
@@ -57,17 +59,19 @@ def check_result(name: str, request: Request, *, needs_declared_type: bool = Fal
     if request.outcome != Outcome.ANSWERED:
         return PingStep(name, "skipped" if request.outcome else "waiting")
     answer = request.responses.get(verdict=Response.Verdict.ACCEPTED)
-    sample, mask = SAMPLES[request.provider], request.version.build_target().mask
-    annotations = read_checked_annotations(request, answer, {id: sample._replace(id=id) for id in request.documents})
+    mask = request.version.build_target().mask
+    annotations = read_checked_annotations(request, answer, read_sent_texts([request])[request.pk])
     if not annotations:
-        advice = "The sample names drugs, diseases and a gene."
-        return PingStep(name, "warning", "The response is valid, but empty.", advice)
+        advice = "The sample names drugs, diseases and a gene. If your server finds other things, enter a text."
+        is_sample = find_sample(request.provider, request.documents[0])
+        return PingStep(name, "warning", "The response is valid, but empty.", advice if is_sample else "")
     if doubts := find_doubts(request, annotations):
         cause = max(doubts)
         return PingStep(name, "warning", f"{cause.label}. {mask(doubts[cause])}", cause.advice)
     listed = ", ".join(f"{each.text or each.sent.identifier} ({each.sent.type})" for each in annotations[:_MAX_LISTED])
-    if needs_declared_type and not any(each.sent.type in request.version.types for each in annotations):
-        advice = f"Only its declared types are scored: {', '.join(request.version.types)}."
+    found = {each.sent.type for each in annotations if isinstance(each.sent.source, Mention)}
+    if needs_declared_type and found and not found & set(request.version.mapped_types):
+        advice = f"Only its declared types are scored: {', '.join(request.version.mapped_types)}."
         return PingStep(name, "warning", f"None has a declared type: {mask(listed)}.", advice)
     ending = "…" if len(annotations) > _MAX_LISTED else "."
     return PingStep(name, "passed", f"{len(annotations)} found: {mask(listed)}{ending}")

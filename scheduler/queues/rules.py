@@ -8,6 +8,7 @@ from challenges.models import Phase
 from common.templatetags.figures import instant
 from documents.models import Dataset
 from scheduler.queues.models import Queue
+from servers.daily_limits import is_limit_reached
 from servers.models import Entry, ServerVersion
 from textmining.protocols import list_scoring_kinds
 
@@ -66,6 +67,8 @@ def find_obstacle(queue: Queue, now: datetime) -> str:
         return "Its set has been blinded."
     if queue.dataset.corpus_id != queue.corpus_id:
         return f"Its set has other texts now, so {'an organizer must' if queue.is_test else 'you must'} reset it."
+    if is_limit_reached(queue.entry):
+        return "The server has reached its daily limit of requests. The queue goes on tomorrow."
     stopped: dict[str, str] = {
         Entry.State.HALTED: "The server is halted. Resume it on its page.",
         Entry.State.SUSPENDED: "An organizer has suspended the server.",

@@ -12,6 +12,7 @@ from scheduler.results.sent_texts import read_sent_texts
 from servers.models import ServerVersion
 from textmining import model
 from textmining.http.causes import Cause
+from textmining.measurement.response_summary import ResponseSummary, summarize_response
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.annotations import SentAnnotation, list_annotations
 from textmining.protocols.compact_bodies import read_compact_body, write_compact_body
@@ -54,10 +55,19 @@ def read_checked_annotations(
     return check_sent_annotations(read_annotations(answer, texts), texts, request.version)
 
 
+def summarize_answer(
+    request: Request, answer: Response, texts: Mapping[str, ServedText]
+) -> tuple[list[CheckedAnnotation], ResponseSummary]:
+    answer.request = request  # saves a query
+    documents = read_documents(answer, texts)
+    annotations = check_sent_annotations(list_annotations(documents), texts, request.version)
+    return annotations, summarize_response(request.documents, texts, annotations, documents)
+
+
 def find_doubts(request: Request, annotations: Sequence[CheckedAnnotation]) -> dict[Cause, str]:
     """Return the warnings for a response that counts in spite of them."""
     doubts = request.version.get_protocol().find_doubts(annotations, request.version.settings)
-    if token_tags := describe_token_tags(annotations, request.version.types):
+    if token_tags := describe_token_tags(annotations, request.version.mapped_types):
         doubts[Cause.TOKEN_TAGS] = token_tags
     return doubts
 

@@ -114,5 +114,5 @@ def read_canary_annotations(canary: Canary, revision: int) -> list[SentAnnotatio
     """Return what the server found in one revision of the cache probe's document."""
     document = canary.document
     answers = Response.objects.filter(request__canary__document=document, request__canary__revision=revision)
-    answer = answers.filter(verdict=Response.Verdict.ACCEPTED).first()
+    answer = answers.filter(verdict=Response.Verdict.ACCEPTED).select_related("request__version").first()
     return [each for each in read_annotations(answer) if each.document_id == document.served_id] if answer else []

@@ -1,4 +1,4 @@
-"""What one user may see of a request. The server's secrets are hidden from everybody but its team."""
+"""What one user may see of a request. Only the server's team sees its keys, and nobody sees its token."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class RequestDetails:
         self._target = request.version.build_target()
 
     def mask(self, text: str) -> str:
-        return text if self.sees_secrets else self._target.mask(text)
+        return self._target.mask_credentials(text) if self.sees_secrets else self._target.mask(text)
 
     @property
     def documents(self) -> list[str] | None:
@@ -85,8 +85,6 @@ class RequestDetails:
         return b"\n".join(lines).decode()
 
     def body_of(self, response: Response) -> bytes:
-        if self.sees_secrets:
-            return response.body()
         return self.mask(response.body().decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     @property
@@ -122,7 +120,7 @@ class RequestDetails:
         return list(find_doubts(self.request, self.annotations or []).items())
 
     def _masked(self, annotation: CheckedAnnotation) -> CheckedAnnotation:
-        if self.sees_secrets:
+        if self.sees_secrets and not self.entry.server.encrypted_credentials:
             return annotation
         sent, mask = annotation.sent.mask(self.mask), self.mask
         return msgspec.structs.replace(annotation, sent=sent, text=mask(annotation.text), doubt=mask(annotation.doubt))

@@ -27,7 +27,7 @@ def remove_old_bodies() -> None:
     for _ in range(PER_SWEEP // PER_TRANSACTION):
         if not (ids := _find_next_due(cutoff)):
             return
-        waiting = Response.objects.filter(pk__in=ids, raw_removed_at=None)
+        waiting = Response.objects.filter(pk__in=ids, raw_removed_at=None).select_related("request__version")
         # One at a time, since a body may be large.
         kept = dict(_compact(waiting.iterator(chunk_size=1)))
         with transaction.atomic():

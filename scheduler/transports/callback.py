@@ -28,6 +28,7 @@ from textmining.measurement.canaries import CanaryResult, examine_first, examine
 from textmining.measurement.outcomes import MISDIRECTED, Outcome
 from textmining.model import Document
 from textmining.protocols import CALLBACK_PROTOCOLS
+from textmining.protocols.annotations import rename_types
 from textmining.protocols.base import ServerState
 from textmining.protocols.becalm.responses import read_body
 from textmining.providers import PROVIDERS, PUBMED, ServedText
@@ -112,7 +113,8 @@ class CallbackTransport(Transport):
     sent_call_template = "scheduler/transports/callback.html"
 
     def read_documents(self, response: Response, texts: Mapping[str, ServedText] | None) -> list[Document]:
-        return read_body(response.body(), response.format).build_documents()
+        documents = read_body(response.body(), response.format).build_documents()
+        return rename_types(documents, response.request.version.type_map)
 
     def is_response_lost(self, request: Request, queue: Queue, now: datetime) -> bool:
         if request.deadline_at and request.deadline_at < now:

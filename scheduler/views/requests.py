@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
@@ -64,9 +65,11 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     if request.method == "POST":
         provider = request.POST.get("provider", ABSTRACTS)
         try:
-            pings.start_ping(entry, provider if provider in PROVIDERS else ABSTRACTS)
+            pings.start_ping(entry, provider if provider in PROVIDERS else ABSTRACTS, request.POST.get("text", ""))
         except RateLimited as error:
             refusal = str(error)
+        except ValidationError as error:
+            refusal = error.messages[0]
     latest = entry.pings.select_related("request__version").order_by("pk").last()
     steps = pings.list_ping_steps(latest) if latest else []
     diagnosis = diagnose(latest, steps) if latest else None
@@ -78,6 +81,7 @@ def ping(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "diagnosis": diagnosis,
         "under_way": is_under_way(steps) or (diagnosis and diagnosis.code == "waiting"),
         "refusal": refusal,
+        "text": request.POST.get("text", ""),
         "limit": pings.PINGS,
         "providers": PROVIDERS if get_transport(entry.server.current_version().protocol).fetches_texts else {},
         "chosen": latest.request.provider if latest else ABSTRACTS,
@@ -94,7 +98,7 @@ def request_detail(request: SignedInRequest, slug: str, request_id: int) -> Http
         "sent": seen.request,
         "seen": seen,
         "page": page,
-        "documents": [highlights.draw_document(text, found, seen.request.version.types) for text, found in page],
+        "documents": [highlights.draw_document(text, found, seen.request.version.mapped_types) for text, found in page],
         "limit": resends.RESENDS,
     }
     return render(request, "scheduler/request.html", context)

@@ -23,7 +23,7 @@ from servers.history import list_history
 from servers.models import Entry, Server, ServerVersion
 from textmining.protocols import PROTOCOLS, Setting, name_protocols_with
 
-_METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL, *registry.CONSENTS)
+_METADATA = (*registry.MANDATORY, *registry.RECOMMENDED, *registry.OPTIONAL, *registry.CONSENTS, "daily_limit")
 
 
 def _build_setting_field(setting: Setting, **options: Any) -> "serializers.Field[Any, Any, Any, Any]":
@@ -41,6 +41,8 @@ class RegistrationSerializer(serializers.ModelSerializer[Server]):
 
 class ServerVersionSerializer(serializers.ModelSerializer[ServerVersion]):
     types = serializers.ListField(child=serializers.CharField())
+    type_map = serializers.DictField(child=serializers.CharField())
+    settings = serializers.DictField()
 
     class Meta:
         model = ServerVersion
@@ -104,10 +106,23 @@ class ServerSettingsSerializer(serializers.ModelSerializer[Server]):
         max_length=registry.MAX_TYPES,
         help_text="May be left out only for a bioc server whose URL names its category.",
     )
+    type_map = serializers.DictField(
+        child=serializers.CharField(), required=False, help_text="From the server's names of types to the task's."
+    )
+    settings = serializers.DictField(required=False, help_text="Its protocol's settings. Those left out are kept.")
+    token = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        write_only=True,
+        help_text="Sent as a bearer token. It is dropped when the URL's host changes, or if you send an empty one.",
+    )
+    headers = serializers.DictField(
+        child=serializers.CharField(), required=False, write_only=True, help_text="Kept secret, like the token."
+    )
 
     class Meta:
         model = Server
-        fields: tuple[str, ...] = (*_METADATA, "custom_parameters", *registry.VERSION_FIELDS)
+        fields: tuple[str, ...] = (*_METADATA, "custom_parameters", "token", "headers", *registry.VERSION_FIELDS)
 
     def get_fields(self) -> dict[str, Any]:
         added = {name: _build_setting_field(each, required=False) for name, each in registry.SETTINGS.items()}

@@ -32,7 +32,7 @@ from servers import admissions, connection_details, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
 from servers.gold_types import list_type_warnings
-from servers.history import list_history
+from servers.history import format_type_map, list_history
 from servers.models import Entry, Server
 
 SHOWN_CHANGES = 50
@@ -45,7 +45,11 @@ def _handle_form(
     form = ServerForm(get_post_data(request), participation.team, server)
     if form.is_valid():
         with show_errors_on(form):
-            return redirect("server", participation.challenge.slug, save(form.cleaned_data).pk)
+            had_token = bool(server and server.encrypted_credentials) and "token" not in form.cleaned_data
+            entry = save(form.cleaned_data)
+            if had_token and not entry.server.encrypted_credentials:
+                messages.warning(request, "The host has changed, so its token and headers are gone. Enter them again.")
+            return redirect("server", participation.challenge.slug, entry.pk)
     context = {"challenge": participation.challenge, "team": participation.team, "server": server, "form": form}
     return render(request, "servers/form.html", context)
 
@@ -82,7 +86,7 @@ def _mark_code(text: str) -> SafeString:
 def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     server, version = entry.server, entry.server.current_version()
-    protocol = version.get_protocol()
+    protocol, target = version.get_protocol(), version.build_target()
     member, organizer = is_member(request.user, server.team), is_organizer_of(request.user, entry.challenge)
     context = {
         "challenge": entry.challenge,
@@ -91,8 +95,16 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "server": server,
         "version": version,
         "protocol": protocol,
-        "settings": [(each.label, each.describe(each.read(version.settings))) for each in protocol.settings],
-        "reply_help": [_mark_code(paragraph) for paragraph in protocol.describe(version.build_target())],
+        "settings": [
+            (each.label, each.describe(value))
+            for each in protocol.settings
+            if (value := each.read(version.settings)) or not each.nested
+        ],
+        "type_map": format_type_map(version.type_map),
+        "has_token": bool(target.token),
+        "header_names": list(target.headers),
+        "is_token_lost": target.is_token_lost,
+        "reply_help": [_mark_code(paragraph) for paragraph in protocol.describe(target)],
         "starter_help": _mark_code(protocol.starter_help),
         "firewall_help": _mark_code(protocol.firewall_help),
         "metadata": _describe_fields(server, (*registry.MANDATORY[1:], *registry.RECOMMENDED, *registry.OPTIONAL)),

@@ -62,6 +62,7 @@ def first_link(installation):
 
 def register(page, port):
     follow(page, "Register a server")
+    page.get_by_label("A BeCalm server").check()
     for name in ("CHEMICAL", "DISEASE"):
         page.get_by_label(name).check()
     about = {"institution": "Test bench", "administrator": "Desk", "email": "desk@example.org", "language": "Python"}

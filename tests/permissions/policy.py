@@ -48,7 +48,7 @@ READERS = table(
 _OF_TASKS = "corpus-settings correct-gold share-texts"
 READERS |= table(
     (PARTICIPANTS, "tasks"),
-    (INSIDERS, "entry-quality api-server-quality"),
+    (INSIDERS, "entry-quality api-server-quality planned-load"),
     (ORGANIZER, f"{_OF_TASKS} api-gold-versions"),
     # The sample's task is a draft. tests/evaluation/tasks/ follows one as it opens.
     (ORGANIZER, "task api-datasets download-texts download-gold api-download-texts api-download-gold"),

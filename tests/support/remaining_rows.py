@@ -30,6 +30,7 @@ from scheduler.models import RetentionCursor
 from scheduler.probes.pings import start_ping
 from scheduler.probes.resends import resend
 from scheduler.queues.models import Queue
+from servers.daily_limits import take_request
 from servers.models import Server
 from textmining.files.sources import File
 
@@ -77,6 +78,7 @@ def add_request_rows():
     answered = steady.requests.filter(purpose="window", outcome="answered").earliest("pk")
     start_ping(steady, "patents")
     resend(answered)
+    take_request(careful.pk, 10)
     queries.start_query(
         organizer, lambda: texts.read_pasted(organizer, "Aspirin eased asthma."), [careful.pk], ["CHEMICAL"]
     )

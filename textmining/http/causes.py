@@ -130,7 +130,7 @@ class Cause(StrEnum):
     DAILY_LIMIT = (
         "daily_limit",
         "Its team's daily limit is reached",
-        "Requests are skipped until midnight UTC, and count against the server. Raise the limit under Edit.",
+        "Requests are skipped until the next day, and count against the server. Raise the limit under Edit.",
     )
 
     # Our own faults

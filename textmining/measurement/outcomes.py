@@ -22,7 +22,7 @@ class Outcome(StrEnum):
 ACCEPTED = "accepted"
 # The verdicts on a callback that was sent in the wrong way. If there were several, the first listed is reported.
 MISDIRECTED = (Cause.WRONG_METHOD, Cause.WRONG_PATH, Cause.WRONG_KEY)
-_SKIPS = (Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP)
+_SKIPS = (Cause.HALTED, Cause.SUSPENDED, Cause.AT_CAP, Cause.DAILY_LIMIT)
 # These failures end a request even where a callback could otherwise follow.
 FINAL_FAILURES = {*NEVER_DELIVERED, *_SKIPS, *OUR_FAULTS}
 _OUTCOMES: dict[Cause, Outcome] = {

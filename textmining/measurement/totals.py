@@ -65,6 +65,8 @@ class Totals(Struct, omit_defaults=True):
     examined: int = 0
     characters: int = 0
     verified: int = 0
+    tokens: int = 0
+    documents_with_tokens: int = 0
     yields: dict[int, int] = field(default_factory=dict)  # documents, by their number of annotations
     types: dict[str, int] = field(default_factory=dict)
 
@@ -106,6 +108,8 @@ class Totals(Struct, omit_defaults=True):
         self.examined += len(content.yields)
         self.characters += content.characters
         self.verified += content.verified
+        self.tokens += content.tokens
+        self.documents_with_tokens += len(content.yields) if content.tokens else 0
         for found in content.yields:
             self.yields[found] = self.yields.get(found, 0) + 1
         limit_types(add_counts(self.types, content.types))
@@ -127,6 +131,8 @@ class Totals(Struct, omit_defaults=True):
         self.examined += other.examined
         self.characters += other.characters
         self.verified += other.verified
+        self.tokens += other.tokens
+        self.documents_with_tokens += other.documents_with_tokens
         add_counts(self.yields, other.yields)
         limit_types(add_counts(self.types, other.types))
 
@@ -165,5 +171,6 @@ class Totals(Struct, omit_defaults=True):
             "mad": ratio(self.annotations, self.documents, default=None),
             "mtdv": ratio(self.seconds, self.size, default=None),
             "mtsa": ratio(self.seconds, self.annotations, default=None),
+            "tokens_per_document": ratio(self.tokens, self.documents_with_tokens, default=None),
             "charged_time": None if self.outdated else ratio(self.seconds + self.forfeited, judged, default=None),
         }

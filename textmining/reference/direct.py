@@ -1,4 +1,4 @@
-"""The reference servers for BioC, XML-RPC and PubAnnotation, whose reply holds the result."""
+"""The reference servers for BioC, XML-RPC, PubAnnotation and chat completions, whose reply holds the result."""
 
 import asyncio
 import secrets
@@ -151,6 +151,21 @@ class PolledPubAnnotationServer(PubAnnotationServer):
         return job.result() if job.done() else Response(status_code=404, headers={"Retry-After": "0"})
 
 
+class ChatCompletionsServer(DirectServer):
+    """It stands in for a language model, and is none: it quotes what the dictionary finds, and counts words as tokens."""
+
+    media_type = "application/json"
+
+    def build_result(self, request: Request, body: bytes) -> bytes:
+        whole = str(msgspec.json.decode(body)["messages"][-1]["content"])
+        found = self._find_mentions(_split_text(whole, whole))
+        entities = [{"text": term.text, "type": term.type} for *_, term in found]
+        message = {"role": "assistant", "content": msgspec.json.encode({"entities": entities}).decode()}
+        choice = {"index": 0, "message": message, "finish_reason": "stop"}
+        usage = {"total_tokens": len(whole.split()) + 2 * len(entities)}
+        return msgspec.json.encode({"model": "stand-in", "choices": [choice], "usage": usage})
+
+
 def _split_text(id: str, whole: str) -> ServedText:
     return build_served_text(id, split_title(whole))
 
@@ -159,4 +174,5 @@ SERVERS: dict[str, type[DirectServer]] = {
     "bioc": BiocServer,
     "xmlrpc": XmlRpcServer,
     "pubannotation": PubAnnotationServer,
+    "openai": ChatCompletionsServer,
 }
