@@ -20,6 +20,7 @@ class DemoServer:
     protocol: str = "becalm"
     path: str = ""
     types: list[str] | None = None  # left out, those of the corpus
+    settings: dict[str, str] = field(default_factory=dict)
     port: int = 0
     api_key: str = field(default_factory=lambda: secrets.token_hex(20))
     secret: str = field(default_factory=lambda: secrets.token_hex(20))
@@ -64,6 +65,16 @@ def build_servers() -> list[DemoServer]:
             protocol="bioc",
             path="chem",
             types=["CHEMICAL"],
+        ),
+        DemoServer(
+            "llm-stand-in",
+            "Demo team B",
+            "A stand-in for a language model: a dictionary that answers in the form of chat completions",
+            "JSON",
+            "--slow 0.2 --jitter 0.2",
+            protocol="openai",
+            path="v1",
+            settings={"model": "stand-in"},
         ),
         DemoServer(
             "classifier",
@@ -133,6 +144,7 @@ def build_challenge_file(name: str, corpora: Mapping[str, Path], types: list[str
         identity = {"team": member.team, "name": member.name, "url": url, "protocol": member.protocol}
         about = {"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"}
         software = {"language": "Python", "version": "1", "method": member.method, "formats": [member.format]}
+        software |= {f"settings.{name}": value for name, value in member.settings.items()}
         keys = {"api_key": member.api_key, "secret": member.secret}
         tables.append(
             _format_table("[[servers]]", **identity, **about, **software, types=member.types or types, **keys)

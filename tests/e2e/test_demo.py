@@ -61,7 +61,7 @@ def assert_dashboard_is_styled(installation):
 
 def assert_only_caches_are_doubted(report):
     doubted = {name for name, server in report.items() if server["flagged"] or server["caching"] == "caching"}
-    assert len(report) == 11 and doubted <= {"caching", "memorizing"}
+    assert len(report) == 12 and doubted <= {"caching", "memorizing"}
 
 
 def test_the_demo_on_its_sample(installation):
@@ -83,6 +83,7 @@ def test_the_demo_on_its_sample(installation):
     assert (report["hung"]["answered"], report["hung"]["availability"]) == (0, 0)
     assert all(report[name]["answered_share"] == 1 for name in ("ctd-chem", "classifier", "polled"))
     assert report["laptop"]["answered"] > 0 and report["laptop"]["mad"] > 0
+    assert report["llm-stand-in"]["tokens_per_document"] > report["llm-stand-in"]["mad"] > 0
     assert report["classifier"]["quality"]["task"] == "triage"
     assert_only_caches_are_doubted(report)
 

@@ -93,10 +93,11 @@ class Canned(DirectServer):
     """Gives its replies in turn, and the last one ever after. Each is a status, headers and a body."""
 
     def __init__(self, *replies, delay=0.0):
-        self.replies = list(replies)
+        self.replies, self.headers = list(replies), []
         super().__init__(delay)
 
     def answer(self, request, body):
+        self.headers.append(request.headers)
         self.visits.append(Visit("", body.decode(), f"{request.command} {request.path}"))
         time.sleep(self.delay)
         return self.replies.pop(0) if self.replies[1:] else self.replies[0]

@@ -152,7 +152,7 @@ class PolledPubAnnotationServer(PubAnnotationServer):
 
 
 class ChatCompletionsServer(DirectServer):
-    """It stands in for a language model, and is none: it quotes what the dictionary finds, and counts words as tokens."""
+    """A stand-in for a language model. It quotes what the dictionary finds, and counts words as tokens."""
 
     media_type = "application/json"
 
