@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(path_type=Path)
 _SHARE, _SECONDS = click.FloatRange(0, 1), click.FloatRange(0)
-_PROTOCOLS = click.Choice(["becalm", "bioc", "xmlrpc", "pubannotation"], case_sensitive=False)
+_PROTOCOLS = click.Choice(["becalm", "bioc", "xmlrpc", "pubannotation", "openai"], case_sensitive=False)
 _FORMATS = click.Choice(["JSON", "TSV", "BIOC", "BIOCJSON"], case_sensitive=False)
 
 

@@ -8,6 +8,7 @@ import time_machine
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
+from evaluation.performance.finalizer import finalize_requests
 from evaluation.performance.metrics import Scope, read_metrics
 from evaluation.performance.recount.verification import find_discrepancies
 from scheduler.dispatcher import store
@@ -20,7 +21,7 @@ from tests.support.direct_servers import Canned
 from tests.support.dispatching import dispatch
 from tests.support.fleet import registration
 from tests.support.people import make_people
-from tests.support.rows import make_occurrence, make_request, make_window, respond
+from tests.support.rows import make_occurrence, make_request, make_window, observe_until, respond
 from textmining.http.causes import Cause
 
 TOKEN, HEADER = "sk-0123456789abcdef", "organization-of-ours"
@@ -75,7 +76,7 @@ def test_a_token_is_sent_but_never_shown_even_if_the_server_repeats_it(stage):
     ]
     figures = read_metrics([stage.entry], Scope())[0].figures
     assert (figures["tokens_per_document"], figures["annotations"], figures["flagged"]) == (90, 2, 1)
-    assert Incident.objects.get(cause="quote_not_found").detail.startswith("1 of 2.")
+    assert "is not in the text" in Incident.objects.get(cause="text_mismatch").detail
     assert not list(find_discrepancies(stage.entry))
     paths = [stage.page, f"{stage.page}edit/", "/challenges/trial/incidents/"]
     paths += [f"/challenges/trial/requests/{each.pk}/" for each in Request.objects.all()]
@@ -153,7 +154,7 @@ def test_teams_share_a_hosted_services_url_only_with_tokens(cast):
 
 
 def test_the_form_keeps_the_token_unless_it_is_told_to_remove_it(cast):
-    values = registration("llm", 9, "", "") | {
+    values = registration("llm", 10, "", "") | {
         "protocol": "openai",
         "openai_model": "small",
         "type_map": "DRUG=chemical",
@@ -200,7 +201,8 @@ def test_requests_past_the_daily_limit_are_skipped_and_count_as_failures(stage):
     Request.objects.all().delete()
     ended = {"failure": Cause.DAILY_LIMIT, "sent_at": None, "deadline_at": None}
     make_request(stage.entry, stage.occurrence, 1, **ended)
-    dispatch()
+    observe_until(20)
+    finalize_requests()
     figures = read_metrics([stage.entry], Scope())[0].figures
     assert (figures["skipped"], figures["answered_share"], figures["charged_time"]) == (1, 0, 10)
 

@@ -112,11 +112,6 @@ class Cause(StrEnum):
         "Labels are token tags",
         "Join the tokens of each mention into one span, and send its type without the B- or I- prefix.",
     )
-    QUOTE_NOT_FOUND = (
-        "quote_not_found",
-        "Quotes that are not in the text",
-        "They are flagged, and count as wrong. Tell the model to copy each mention exactly, once for each occurrence.",
-    )
     TEXT_MISMATCH = (
         "text_mismatch",
         "Annotations do not match the text",

@@ -163,10 +163,6 @@ class OpenAI(PlainTextProtocol):
                 checked[index] = replace(each, doubt=doubt)
         return checked
 
-    def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
-        doubts = [each.doubt for each in annotations if each.doubt]
-        return {Cause.QUOTE_NOT_FOUND: f"{len(doubts):,} of {len(annotations):,}. {doubts[0]}"} if doubts else {}
-
 
 def _build_prompt(target: Target) -> str:
     prompt: str = PROMPT.read(target.settings) or _PROMPTS[KIND.read(target.settings)]

@@ -290,3 +290,15 @@ def test_without_windows_a_server_is_watched_only_while_its_queue_runs(rig):
 
     ours, rivals = (read_metrics([entry], Scope())[0].reliability for entry in (rig.entry, rig.cast.rival_entry))
     assert (ours.observed, ours.outages, ours.mttr, rivals.observed) == (10, 1, 4, 0)
+
+
+def test_a_queue_waits_for_the_next_day_at_its_servers_daily_limit(rig):
+    registry.update_server(rig.entry.server, {"daily_limit": 2})
+    rig.start()
+
+    rig.answer_the_rest()
+    assert (rig.queue.position, rig.queue.failures, rig.queue.state) == (2, 0, "running")
+
+    rig.wait(86_400)
+    rig.answer_the_rest()
+    assert rig.queue.state == "finished"

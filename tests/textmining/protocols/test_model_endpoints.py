@@ -15,7 +15,8 @@ from textmining.protocols.direct import StoredReply, parse_replies
 from textmining.protocols.predictions import build_prediction
 from textmining.protocols.quotes import align_quotes
 from textmining.providers import ServedText
-from textmining.scoring.files import score_documents
+from textmining.scoring.options import Options
+from textmining.scoring.pipeline import score_documents
 
 TEXT = ServedText("7", "😀 Ada Lovelace", "Aspirin eased Ada's asthma.")
 WHOLE = f"{TEXT.title}\n{TEXT.abstract}"
@@ -115,7 +116,7 @@ def test_a_quote_that_cannot_be_placed_is_flagged_and_scored_as_wrong():
         for quotes in (["Ada", "Ada"], ["Ada", "Ada", "Ada", "Babbage"])
     )
 
-    micro = score_documents("mentions", [gold], [predicted])["micro"]
+    micro = score_documents("mentions", [gold], [predicted], Options())["micro"]
 
     assert ["doubt" in each.attributes for each in predicted.mentions] == [False, False, True, True]
     assert (micro["tp"], micro["fp"], micro["fn"]) == (2, 2, 0)
