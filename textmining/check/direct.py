@@ -10,6 +10,7 @@ from textmining.targets.client import Answer
 from textmining.targets.servers import UrlClient
 
 _COUNT_CODE_POINTS = "Count code points from the start of the text, end exclusive, and leave the text as it is."
+_COPY_EXACTLY = "Tell the model to copy each mention exactly, once for each time that it occurs."
 
 
 class DirectCheck(Check):
@@ -30,8 +31,8 @@ class DirectCheck(Check):
         checked = self._client.check(answer.annotations, {text.id: text})
         if token_tags := describe_token_tags(checked, self._client.types):
             raise CheckFailed(token_tags, Cause.TOKEN_TAGS.advice)
-        if doubt := next((each.doubt for each in checked if each.doubt), ""):
-            raise CheckFailed(doubt, _COUNT_CODE_POINTS)
+        if doubted := next((each for each in checked if each.doubt), None):
+            raise CheckFailed(doubted.doubt, _COUNT_CODE_POINTS if doubted.sent.section else _COPY_EXACTLY)
         return checked
 
     async def _annotations(self, provider: str) -> StepOutcome:

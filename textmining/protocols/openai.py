@@ -1,5 +1,6 @@
 """Chat completions with a JSON schema, as OpenAI, vLLM, Ollama and llama.cpp serve them."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -20,7 +21,7 @@ from textmining.protocols.offsets import CheckedAnnotation, check_annotations
 from textmining.protocols.plain_text import PlainTextProtocol, build_document, convert_reply, post_json, read_json
 from textmining.protocols.quotes import align_quotes
 from textmining.protocols.settings import Setting
-from textmining.providers import ServedText
+from textmining.providers import ServedText, get_given_mentions
 
 MODEL = Setting("model", "Model", "The model's name, as the service knows it.", required=True, nested=True)
 KIND = Setting(
@@ -62,6 +63,10 @@ _PROMPTS = {
     '"relations": [{"type": ..., "first": "T1", "second": "T2"}]}.',
     "labels": 'Choose all the labels that apply to the user\'s text from: {types}. Reply with JSON: {"labels": [...]}.',
 }
+_RELATE_GIVEN = (
+    "Find every relation of these types in the user's text: {types}. Name its two mentions by their ids. "
+    'Reply with JSON: {"relations": [{"type": ..., "first": ..., "second": ...}]}.'
+)
 # Services that ignore the schema may put a model's reasoning, or a Markdown fence, around the JSON.
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
@@ -119,6 +124,9 @@ class OpenAI(PlainTextProtocol):
         kind = KIND.read(settings)
         return ("labels",) if kind == "labels" else tuple(dict.fromkeys((kind, *self.kinds)))
 
+    def sends_given_mentions(self, settings: Mapping[str, Any]) -> bool:
+        return bool(KIND.read(settings) == "relations")
+
     def describe(self, target: Target) -> list[str]:
         return [
             f"We POST to `{_PATH}` with a JSON schema. The text is the user's message, and this is the system message:",
@@ -127,14 +135,17 @@ class OpenAI(PlainTextProtocol):
         ]
 
     def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:
-        url = urlsplit(target.url)
-        schema = {"name": "annotations", "strict": True, "schema": _build_schema(target)}
+        url, given = (
+            urlsplit(target.url),
+            get_given_mentions(text) if self.sends_given_mentions(target.settings) else (),
+        )
+        schema = {"name": "annotations", "strict": True, "schema": _build_schema(target, given)}
         body = {
             "response_format": {"type": "json_schema", "json_schema": schema},
             **OPTIONS.read(target.settings),
             "model": MODEL.read(target.settings),
             "messages": [
-                {"role": "system", "content": _build_prompt(target)},
+                {"role": "system", "content": _build_prompt(target, given)},
                 {"role": "user", "content": join_text(text)},
             ],
         }
@@ -147,6 +158,8 @@ class OpenAI(PlainTextProtocol):
             names = convert_reply(answer, _Labels, "the model's answer").labels
             document = Document(text.id, labels=[Label(name.strip()) for name in names if name.strip()])
         else:
+            if self.sends_given_mentions(target.settings) and isinstance(answer, dict) and "relations" in answer:
+                answer.setdefault("entities", [])
             document = _place_entities(convert_reply(answer, _Entities, "the model's answer"), text)
         if completion.usage and completion.usage.total_tokens:
             document.attributes[TOKENS] = str(completion.usage.total_tokens)
@@ -164,12 +177,14 @@ class OpenAI(PlainTextProtocol):
         return checked
 
 
-def _build_prompt(target: Target) -> str:
-    prompt: str = PROMPT.read(target.settings) or _PROMPTS[KIND.read(target.settings)]
-    return prompt.replace("{types}", ", ".join(target.types))
+def _build_prompt(target: Target, given: Sequence[Mention] = ()) -> str:
+    prompt: str = PROMPT.read(target.settings) or (_RELATE_GIVEN if given else _PROMPTS[KIND.read(target.settings)])
+    prompt = prompt.replace("{types}", ", ".join(target.types))
+    listed = [{"id": each.id, "text": each.text, "type": each.type} for each in given]
+    return f"{prompt}\nThe mentions are: {json.dumps(listed, ensure_ascii=False)}" if given else prompt
 
 
-def _build_schema(target: Target) -> dict[str, Any]:
+def _build_schema(target: Target, given: Sequence[Mention]) -> dict[str, Any]:
     kind, string = KIND.read(target.settings), {"type": "string"}
     type_name = {"type": "string", "enum": list(target.types)}
     if kind == "labels":
@@ -179,10 +194,10 @@ def _build_schema(target: Target) -> dict[str, Any]:
         entity["identifier"] = string
     if kind != "relations":
         return _describe_object(entities=_describe_array(_describe_object(**entity)))
-    return _describe_object(
-        entities=_describe_array(_describe_object(id=string, **entity)),
-        relations=_describe_array(_describe_object(type=type_name, first=string, second=string)),
-    )
+    relations = _describe_array(_describe_object(type=type_name, first=string, second=string))
+    if given:
+        return _describe_object(relations=relations)
+    return _describe_object(entities=_describe_array(_describe_object(id=string, **entity)), relations=relations)
 
 
 def _describe_object(**properties: Any) -> dict[str, Any]:

@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.model import Document, title_and_abstract
+from textmining.model import Document, Mention, title_and_abstract
 from textmining.protocols import DIRECT_PROTOCOLS, list_scoring_kinds
 from textmining.protocols.annotations import list_annotations
 from textmining.protocols.base import Target
 from textmining.protocols.direct import StoredReply, parse_replies
 from textmining.protocols.predictions import build_prediction
 from textmining.protocols.quotes import align_quotes
-from textmining.providers import ServedText
+from textmining.providers import ServedText, TextWithMentions
 from textmining.scoring.options import Options
 from textmining.scoring.pipeline import score_documents
 
@@ -107,6 +107,18 @@ def test_a_model_can_give_labels_and_relations():
 
     assert [each.id for each in related.mentions] == [id for _, id in related.relations[0].arguments] == ["T1", "T2"]
     assert [each.name for each in labelled.labels] == ["CASE"]
+
+
+def test_a_model_is_asked_only_for_the_relations_between_given_mentions():
+    text, target = TextWithMentions(*TEXT), Target("", "openai", ["TREATS"], settings={"kind": "relations"})
+    text.given = [Mention(1, [(0, 7)], "Aspirin", "DRUG", id="T7")]
+
+    body = json.loads(DIRECT_PROTOCOLS["openai"].build_call(target, "", text, "").body)
+    answer = completion({"relations": [{"type": "TREATS", "first": "T7", "second": "T8"}]})
+
+    assert body["messages"][0]["content"].endswith('[{"id": "T7", "text": "Aspirin", "type": "DRUG"}]')
+    assert body["response_format"]["json_schema"]["schema"]["required"] == ["relations"]
+    assert parse("openai", answer, kind="relations").relations[0].arguments == [("Arg1", "T7"), ("Arg2", "T8")]
 
 
 def test_a_quote_that_cannot_be_placed_is_flagged_and_scored_as_wrong():
