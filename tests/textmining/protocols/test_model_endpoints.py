@@ -121,7 +121,7 @@ def test_a_model_is_asked_only_for_the_relations_between_given_mentions():
     assert parse("openai", answer, kind="relations").relations[0].arguments == [("Arg1", "T7"), ("Arg2", "T8")]
 
 
-def test_a_quote_that_cannot_be_placed_is_flagged_and_scored_as_wrong():
+def test_a_quote_that_cannot_be_placed_is_flagged_and_is_no_mention():
     blank = Document("7", title_and_abstract(*TEXT[1:]))
     gold, predicted = (
         build_prediction(blank, check("openai", parse("openai", completion(entities(*quotes)))))
@@ -131,7 +131,7 @@ def test_a_quote_that_cannot_be_placed_is_flagged_and_scored_as_wrong():
     micro = score_documents("mentions", [gold], [predicted], Options())["micro"]
 
     assert ["doubt" in each.attributes for each in predicted.mentions] == [False, False, True, True]
-    assert (micro["tp"], micro["fp"], micro["fn"]) == (2, 2, 0)
+    assert (micro["tp"], micro["fp"], micro["fn"]) == (2, 0, 0)
 
 
 @pytest.mark.parametrize(
