@@ -48,28 +48,33 @@ class Level(NamedTuple):
 @dataclass
 class RateSearch:
     limits: Limits
-    levels: list[Level] = field(default_factory=list)  # in the order in which they were tried
+    levels: list[Level] = field(default_factory=list)  # the last attempt at each rate, in their order
     is_finished: bool = False
 
     async def run(self, unloaded: Speed, send_load: Callable[[float, float], Awaitable[SentLoad]]) -> None:
         """`unloaded` was measured one request at a time. `send_load` takes a rate and a duration."""
-        if unloaded.art and unloaded.p95 and unloaded.p95 <= (self.limits.max_p95 or math.inf):
+        # The p95 of a few requests may be one accident, so it alone does not rule out every rate.
+        least_p95 = unloaded.p95 if unloaded.answered >= MIN_REQUESTS else unloaded.median
+        if unloaded.art and least_p95 and least_p95 <= (self.limits.max_p95 or math.inf):
             rate: float | None = min(0.5 / unloaded.art, MAX_FIRST_RATE)
+            tried: list[float] = []
             while rate:
                 usual = self.highest_held.speed if self.highest_held else unloaded
                 duration = max(MIN_SECONDS, MIN_REQUESTS / rate, MIN_RESPONSE_TIMES * (usual.p95 or 0))
                 level = judge_level(rate, duration, await send_load(rate, duration), self.limits)
-                if level.result == LevelResult.OUR_LIMIT:  # another program may have needed the processor briefly
-                    level = judge_level(rate, duration, await send_load(rate, duration), self.limits)
-                self.levels.append(level)
-                rate = self._choose_next_rate()
+                self.levels = [*(each for each in self.levels if each.rate != rate), level]
+                tried.append(rate)
+                rate = self._choose_next_rate(tried)
         self.is_finished = True
 
-    def _choose_next_rate(self) -> float | None:
+    def _choose_next_rate(self, tried: list[float]) -> float | None:
         """Double or halve the rate until one level holds and one fails. Then narrow the gap between them."""
         held, failed = self.highest_held, self.lowest_failed
+        if held and failed and failed.rate > held.rate * PRECISION:
+            return math.sqrt(held.rate * failed.rate)
         if held and failed:
-            return math.sqrt(held.rate * failed.rate) if failed.rate > held.rate * PRECISION else None
+            # The rate that ends the search must fail twice, because a brief disturbance can fail any level.
+            return failed.rate if tried.count(failed.rate) == 1 else None
         if held:
             return held.rate * 2
         lowest_worth_trying = min(self.levels[0].rate / 4, 1)

@@ -69,6 +69,10 @@ def _show_duration(seconds: float) -> str:
     return trimmed(duration(seconds))
 
 
+def _show_share(value: float) -> str:
+    return trimmed(share(value))
+
+
 def _chart_quality_and_latency(benchmark: Benchmark) -> Iterator[charts.Chart]:
     points = [
         charts.Point(each.name, median, each.estimates[benchmark.measure].value, benchmark.dataset.name)
@@ -98,7 +102,9 @@ def _chart_load(number: int, target: TargetResult) -> Iterator[charts.Chart]:
         times = {"Median": [each.speed.median for each in levels], "p95": [each.speed.p95 for each in levels]}
         failures = {"Failed requests": [each.speed.failure_share for each in levels]}
         yield charts.curves(f"load-{number}", "Latency against load", rates, times, across=across, show=_show_duration)
-        yield charts.curves(f"failures-{number}", "Failures against load", rates, failures, across=across, show=share)
+        yield charts.curves(
+            f"failures-{number}", "Failures against load", rates, failures, across=across, show=_show_share
+        )
 
 
 def _chart_recall_by_position(dataset: Dataset, reports: dict[str, ReportReader]) -> Iterator[charts.Chart]:

@@ -79,11 +79,16 @@ class _TargetRun:
         self._update("warming up")
         for label, url in self.client.list_urls().items():
             self._progress.tell(f"{self.client.name}: {label}: {url}")
+        layer, has_expected, has_found = self._dataset.kind.layer, False, False
         for number, document in enumerate(self._dataset.documents[:WARM_UP_REQUESTS]):
             sample, prediction = await send_document(self.client, make_unseen(document), self._dataset.kind.name)
             if number == 0 and sample.failure and sample.failure.cause in _WRONG_SET_UP:
                 raise TargetError(f"{self.client.name}: {self._hide_secrets(explain_failure(sample.failure))}")
             self._look_for_mistakes(sample, prediction)
+            has_expected |= not sample.failure and bool(getattr(document, layer))
+            has_found |= bool(getattr(prediction, layer))
+        if has_expected and not has_found:
+            self._warn("empty", f"It gave no {layer} for the first documents, although their gold has some.")
 
     async def send_corpus(self) -> None:
         next_update = 0.0

@@ -94,6 +94,7 @@ def test_the_library_compares_functions_even_inside_an_event_loop():
     old, new = result["targets"]
     expected = library.score("mentions", CORPUS, SAMPLE_DIR / "run.tsv")["micro"]
     assert (old["quality"]["micro"]["f1"], new["quality"]["micro"]) == (0, expected)
+    assert old["warnings"] == ["It gave no mentions for the first documents, although their gold has some."]
     assert new["intervals"]["f1"][0] < expected["f1"] < new["intervals"]["f1"][1]
     [test] = result["comparisons"]
     assert (test["first"], test["second"], test["difference"]) == ("new", "old", pytest.approx(expected["f1"]))
@@ -229,6 +230,6 @@ def test_a_cache_is_noticed_and_does_not_raise_the_rate(server, tmp_path, monkey
     result = library.benchmark(CORPUS, server.target, samples=2, find_rate=True, report=tmp_path / "r.html")
 
     [target] = result["targets"]
-    assert "seems to have a cache" in target["warnings"][0]
+    assert "seems to have a cache" in target["warnings"][-1]
     assert target["levels"] and target["highest_rate_held"] < 40
     assert "Latency against load" in (tmp_path / "r.html").read_text()

@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+import itertools
 import random
 
 import pytest
@@ -26,9 +27,12 @@ def simulate(rate, duration, seconds, workers=1, spread=0.0, sendable=10_000, lo
     return SentLoad(samples, lateness, False)
 
 
-def search(max_p95=None, **server):
+def search(max_p95=None, disturbance=None, **server):
+    """A disturbance changes the simulation during the second level."""
+    numbers = itertools.count(1)
+
     async def send_load(rate, duration):
-        return simulate(rate, duration, **server)
+        return simulate(rate, duration, **server | (disturbance if disturbance and next(numbers) == 2 else {}))
 
     found = RateSearch(Limits(max_p95))
     asyncio.run(found.run(compute_speed(simulate(0.01, 5000, **server).samples), send_load))
@@ -44,6 +48,11 @@ def test_it_finds_a_known_capacity_even_without_a_limit_on_latency(capacity, wor
     assert found.lowest_failed.result == LevelResult.QUEUE_GROWS
     if capacity == 200:
         assert sum(level.duration for level in found.levels) < 100
+
+
+@pytest.mark.parametrize("disturbance", [{"seconds": 1}, {"sendable": 1}])
+def test_one_disturbed_level_does_not_decide_the_result(disturbance):
+    assert search(disturbance=disturbance, seconds=0.25, workers=5).max_rate == pytest.approx(20, rel=0.1)
 
 
 def test_a_server_that_refuses_instead_of_queueing_fails_by_its_failures():
