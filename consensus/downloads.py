@@ -18,12 +18,12 @@ from textmining.consensus import summaries
 from textmining.consensus.ballots import MACHINE_MADE, ORIGIN, SOURCES
 from textmining.consensus.files import build_provenance, describe_provenance
 from textmining.files import writer
-from textmining.files.format import list_writable
+from textmining.files.format import list_corpus_formats
 from textmining.files.writer import WrittenFile
 from textmining.model import Collection, FormatError
 
 LEXICON, COOCCURRENCES = "lexicon", "cooccurrences"
-FORMATS = (*list_writable(), LEXICON, COOCCURRENCES)
+FORMATS = (*list_corpus_formats(), LEXICON, COOCCURRENCES)
 
 
 def download_query(result: QueryResult, format: str, server: str = "") -> HttpResponse:
@@ -63,7 +63,7 @@ def download_silver(user: User, silver: Silver, format: str, pair: str = "") -> 
     rate_limits.count_use(SILVER_DOWNLOADS, user.pk)
     written = _write_file(load_silver_collection(silver), format, types)
     name = f"{silver.dataset.slug}-silver-{silver.pk}-{MACHINE_MADE}"
-    if format in list_writable():
+    if format in list_corpus_formats():
         written = written.with_notice(name, describe_provenance(silver.provenance))
     return _response(written, name, format)
 
@@ -78,7 +78,7 @@ def load_silver_collection(silver: Silver) -> Collection:
 def _write_file(collection: Collection, format: str, types: Sequence[str] = ()) -> WrittenFile:
     if format not in FORMATS:
         raise ValidationError({"to": f"Choose one of: {', '.join(FORMATS)}."})
-    if format in list_writable():
+    if format in list_corpus_formats():
         try:
             return writer.write(collection, format)
         except FormatError as error:

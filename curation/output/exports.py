@@ -17,7 +17,7 @@ from curation.batches import group_by_position, read_batches
 from curation.models import Annotation, ExtraField, Origin, ProjectDocument, Round, Workspace
 from documents.collections import load_document
 from textmining.files import inline_markup
-from textmining.files.format import Format, get_writable, list_writable
+from textmining.files.format import Format, get_writable, list_corpus_formats
 from textmining.files.streamed_files import join_files
 from textmining.files.writer import require_distinct_ids, write_stream
 from textmining.identifiers import read_identifiers
@@ -45,7 +45,7 @@ FORMATS = {
     "inline-xml": "Inline XML",
     "inline-html": "Inline HTML",
     "csv": "A table of the annotations",
-    **{name: _describe(get_writable(name)) for name in list_writable()},
+    **{name: _describe(get_writable(name)) for name in list_corpus_formats()},
 }
 
 

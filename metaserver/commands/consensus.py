@@ -11,7 +11,7 @@ from textmining.consensus.ballots import BOUNDARIES, METHODS, OVERLAP, VOTES, WE
 from textmining.consensus.files import compare_collections, describe_provenance, merge_collections, name_systems
 from textmining.files import writer
 from textmining.files.corpus import load_annotated, load_corpus
-from textmining.files.format import list_readable, list_writable
+from textmining.files.format import list_corpus_formats, list_readable
 from textmining.model import Collection, FormatError, normalise_type
 
 _COMPARISON = "comparison"
@@ -25,7 +25,7 @@ def _build_choice(*names: str) -> click.Choice[str]:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE FILE...")
-@click.option("--to", "target", type=_build_choice(*list_writable(), *_TABLES, _COMPARISON), required=True)
+@click.option("--to", "target", type=_build_choice(*list_corpus_formats(), *_TABLES, _COMPARISON), required=True)
 @click.option("--min-votes", type=click.IntRange(min=1), metavar="N", help="Left out: more than half of the voters.")
 @click.option("--method", type=_build_choice(*METHODS), help="Left out: votes, or with --gold, weighted.")
 @click.option("--boundaries", type=_build_choice(*BOUNDARIES), default=OVERLAP, help="Which mentions agree.")

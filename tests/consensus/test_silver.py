@@ -21,7 +21,7 @@ from servers import registry
 from tests.consensus.bench import documents
 from tests.support.people import client_of
 from tests.support.rows import make_request
-from textmining.files.format import list_writable
+from textmining.files.format import list_corpus_formats
 from textmining.files.loader import load
 from textmining.files.sources import Upload
 from textmining.reference.taggers import read_dictionary
@@ -75,7 +75,7 @@ def test_a_silver_corpus_its_comparison_and_its_exports(bench, tmp_path, monkeyp
     ]
     assert "ask <strong>one</strong>" in bench.client.get(f"/{route}/?budget=0.15").text
 
-    for format in list_writable():
+    for format in list_corpus_formats():
         response = bench.get(f"{route}/download", to=format)
         assert zipfile.ZipFile(io.BytesIO(response.content)).read("NOTICE").startswith(b"Machine-made")
         assert "machine-made" in response["Content-Disposition"]

@@ -11,7 +11,7 @@ from curation.output import exports
 from documents.models import Document
 from tests.curation.factories import annotate, make_project, open_round
 from textmining.files import inline_markup
-from textmining.files.format import list_writable
+from textmining.files.format import list_corpus_formats
 from textmining.files.writer import write
 
 pytestmark = pytest.mark.django_db
@@ -34,7 +34,7 @@ def test_batches_make_the_whole_file_even_if_some_have_no_annotation(size, monke
     for position in (2, 3, 6) if size > 1 else (0,):
         annotate(ann, position, "Aspirin", MeSH="D001241")
     whole = exports.build_collection(ann)
-    expected = {format: write(whole, format).data for format in list_writable()} | {
+    expected = {format: write(whole, format).data for format in list_corpus_formats()} | {
         "inline-xml": inline_markup.write_xml(whole).encode(),
         "inline-html": inline_markup.write_html(whole, project.name, {"Chemical": "#1f77b4"}).encode(),
     }

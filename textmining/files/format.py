@@ -143,6 +143,11 @@ def list_writable(holding: Content | None = None) -> list[str]:
     return sorted(fitting, key=lambda name: FORMATS[name].made_for != holding)
 
 
+def list_corpus_formats() -> list[str]:
+    """Return the writable formats that hold texts or mentions, and not only labels or relations."""
+    return [name for name in list_writable() if FORMATS[name].holds & {"texts", "mentions"}]
+
+
 def get_writable(name: str) -> Format:
     if name not in FORMATS or not FORMATS[name].is_writable:
         raise FormatError(Fault.VALUE, "", f"{name!r} is not one of the formats written: {', '.join(list_writable())}.")

@@ -22,9 +22,16 @@ _OTHER_HEADINGS = {"rank", "confidence", "conf", "score", "probability", "label"
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
-def _is_header(cells: list[str]) -> bool:
+def _find_id_column(cells: list[str]) -> int | None:
+    """Return the column of the ids, or None unless the cells are a header row with labels."""
     words = [normalise_heading(cell) for cell in cells]
-    return len(words) > 1 and words[0] in _ID_HEADINGS and not _OTHER_HEADINGS.intersection(words[1:])
+    if len(words) < 2 or _OTHER_HEADINGS.intersection(words):
+        return None
+    return next((index for index, word in enumerate(words) if word in _ID_HEADINGS), None)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return _find_id_column(cells) is not None
 
 
 def _has_articles(sample: Sample) -> bool:
@@ -38,23 +45,28 @@ def read(text: str, name: str) -> Collection:
         return _read_articles(text, name)
     collection = Collection()
     rows = skip_title_rows(read_rows(text, sample.separator or ","), _is_header, collection.problems)
-    place, header = next(rows, ("", ["id"]))
-    if not header or normalise_heading(header[0]) not in _ID_HEADINGS or not all(map(str.strip, header)):
-        message = "expected a header row with PMID or id, and then the name of each label."
-        raise FormatError(Fault.STRUCTURE, place, message)
-    names = collection.label_columns = [unescape_formulas(cell.strip()) for cell in header[1:]]
+    place, header = next(rows, ("", []))
+    if (id_column := _find_id_column(header)) is None:
+        raise FormatError(Fault.STRUCTURE, place, "expected a header row with PMID or id, and the name of each label.")
+    names = [unescape_formulas(cell.strip()) for cell in header]
     require_distinct([name.casefold() for name in names], names, place)
-    collection.documents = [_read_row(cells, names, place) for place, cells in rows if cells != header]
+    if not all(names[1:]):  # the first may be the row numbers that pandas writes
+        raise FormatError(Fault.STRUCTURE, place, f"column {names.index('', 1) + 1} has no heading.")
+    id_heading = names[id_column]
+    collection.label_columns = [name for name in names if name not in ("", id_heading)]
+    for place, cells in (row for row in rows if row[1] != header):
+        if len(cells) > len(names):
+            raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns under {len(names)} headings.")
+        row = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+        if not (id := row.pop(id_heading, "").strip()):
+            raise FormatError(Fault.MISSING, place, "the document id is missing.")
+        collection.documents.append(Document(id, labels=_read_labels(row, place), place=place))
     return collection
 
 
-def _read_row(cells: list[str], names: list[str], place: str) -> Document:
-    if not (id := cells[0].strip()):
-        raise FormatError(Fault.MISSING, place, "the document id is missing.")
-    if len(cells) > len(names) + 1:
-        raise FormatError(Fault.STRUCTURE, place, f"{len(cells)} columns under {len(names) + 1} headings.")
+def _read_labels(row: dict[str, str], place: str) -> list[Label]:
     labels = []
-    for name, cell in zip(names, cells[1:], strict=False):
+    for name, cell in row.items():
         try:
             value = parse_score(_WORDS.get(cell.strip().lower(), cell), place)
         except FormatError:
@@ -62,7 +74,7 @@ def _read_row(cells: list[str], names: list[str], place: str) -> Document:
             raise FormatError(Fault.VALUE, place, message) from None
         if value:
             labels.append(Label(name, None if value == 1 else value, place))
-    return Document(id, labels=labels, place=place)
+    return labels
 
 
 def _read_articles(text: str, name: str) -> Collection:
@@ -103,10 +115,14 @@ class LitCovid(Format):
         return 69 if self.rules_out_list(sample) else 0
 
     def rules_out_list(self, sample: Sample) -> bool:
-        start = next((index for index, cells in enumerate(sample.rows[:20]) if _is_header(cells)), None)
+        # With a space after each comma, the sample takes a table for prose.
+        rows = sample.rows or [line.split(",") for line in sample.lines[:50]]
+        start = next((index for index, cells in enumerate(rows[:20]) if _is_header(cells)), None)
         if start is None:
             return _has_articles(sample)
-        values = [cell.strip().lower() for cells in sample.rows[start + 1 :] for cell in cells[1:] if cell.strip()]
+        columns = {index for index, cell in enumerate(rows[start]) if cell.strip()} - {_find_id_column(rows[start])}
+        cells = (cell for cells in rows[start + 1 :] for index, cell in enumerate(cells) if index in columns)
+        values = [cell.strip().lower() for cell in cells if cell.strip()]
         return 2 * sum(map(_is_probability, values)) > len(values)
 
     def explain_missing(self, layer: str) -> str:

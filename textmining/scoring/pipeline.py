@@ -72,7 +72,7 @@ def _build_scorer(
     kind: str, gold: Iterable[Document], predictions: Iterable[Document], options: Options, vocabulary: Vocabulary
 ) -> Scorer:
     task_kind, pairs = get_kind(kind), _pair_documents(gold, predictions)
-    warnings = _warn_of_unknown_documents(pairs)
+    warnings = _warn_of_unknown_documents(pairs, task_kind.warns_of_unknown_documents)
     if task_kind.compares_offsets:
         pairs = [align_pair(pair, warnings) for pair in pairs]
     scorer = task_kind.scorer(task_kind, pairs, options, vocabulary)
@@ -113,7 +113,7 @@ def sort_by_place(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(problems, key=lambda each: re.sub(r"\d+", lambda number: number[0].zfill(12), each.place))
 
 
-def _warn_of_unknown_documents(pairs: Sequence[Pair]) -> list[Problem]:
+def _warn_of_unknown_documents(pairs: Sequence[Pair], always: bool) -> list[Problem]:
     """Warn of predicted documents that the gold does not have."""
     unknown = [pair.predicted for pair in pairs if not pair.in_gold and pair.predicted.has_markup]
     known = [pair.gold for pair in pairs if pair.in_gold]
@@ -121,7 +121,8 @@ def _warn_of_unknown_documents(pairs: Sequence[Pair]) -> list[Problem]:
         message = f"No document is on both sides: the gold has ids like {known[0].id}, the predictions {unknown[0].id}."
         return [Problem("", message)]
     # Gold without texts does not list its documents that have no annotation, so unknown ids are normal there.
-    if unknown and any(document.has_text for document in known) and not any(each.events for each in known):
+    lists_all = any(document.has_text for document in known) and not any(each.events for each in known)
+    if unknown and (always or lists_all):
         more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
         return [Problem(unknown[0].place, f"document {unknown[0].id} is not in the gold{more}.")]
     return []

@@ -74,6 +74,7 @@ class TaskKind:
     # Its files.
     upload_help = "A file in the format of the gold."
     file_names_matter = False  # whether two runs with the same content but other file names are different runs
+    warns_of_unknown_documents = False  # whether a score does so even if the gold has no texts
     warns_of_unknown_types = False  # whether an upload is warned of a type that no public gold has
 
     # Its pages and error reports.

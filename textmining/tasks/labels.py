@@ -119,6 +119,7 @@ class Labels(TaskKind):
     official_scorers = {LITCOVID: "LitCovid's scorer"}
 
     upload_help = "A table with a column of probabilities for each label, or rows of a document and a label."
+    warns_of_unknown_documents = True
 
     examiner = LabelExaminer
     type_word = "label"

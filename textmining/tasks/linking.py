@@ -119,6 +119,7 @@ class Linking(TaskKind):
 
     upload_help = "Any format of mentions with identifiers, such as MedProcNER's table, PubTator or BioC."
     warns_of_unknown_types = True
+    warns_of_unknown_documents = True
 
     examiner = LinkingExaminer
     scoring_note = "A mention needs the right span and all of its identifiers, in any order."

@@ -104,6 +104,7 @@ class Relations(TaskKind):
     takes_entities = True
 
     upload_help = "PubTator or BioC with relations, or rows like DrugProt's: document, type, Arg1:T1, Arg2:T2."
+    warns_of_unknown_documents = True
 
     examiner = RelationExaminer
     links_places = True

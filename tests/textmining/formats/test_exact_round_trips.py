@@ -13,7 +13,7 @@ from documents.corpus_import import import_corpus
 from tests.support.mentions import sent_mention
 from textmining import providers
 from textmining.files.corpus import load_annotated, load_corpus
-from textmining.files.format import list_writable
+from textmining.files.format import list_corpus_formats, list_writable
 from textmining.files.layout import find_line_starts, find_starts, join_lines, place_mention, shift_spans
 from textmining.files.sources import Upload
 from textmining.files.writer import write
@@ -59,7 +59,7 @@ def through(collection, format):
     return document, written.problems
 
 
-@pytest.mark.parametrize("format", [*list_writable("mentions"), "text"])
+@pytest.mark.parametrize("format", list_corpus_formats())
 @quick
 @given(before=margins, after=margins)
 @example(before="Caso.  \n\n  ", after=" \n")

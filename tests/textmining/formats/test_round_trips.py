@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from textmining.files.corpus import load_annotated, serialise_annotations
-from textmining.files.format import FORMATS, list_writable
+from textmining.files.format import FORMATS, list_corpus_formats, list_writable
 from textmining.files.sources import Upload
 from textmining.files.writer import write, write_texts
 from textmining.model import (
@@ -181,7 +181,7 @@ def test_the_bioc_package_reads_ours_and_we_read_what_it_writes(format, library,
     ]
 
 
-@pytest.mark.parametrize("format", [*list_writable("mentions"), "text"])
+@pytest.mark.parametrize("format", list_corpus_formats())
 @quick
 @given(st.lists(st.text('a7 \t\n\r\x0b"|#/.:𝛽', max_size=4), min_size=8, max_size=8))
 def test_awkward_strings_survive_or_are_named_in_a_warning(format, strings):

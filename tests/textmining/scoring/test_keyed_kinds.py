@@ -114,6 +114,20 @@ def test_a_label_is_predicted_above_the_threshold(threshold, expected):
     assert count(library.score("labels", gold, run, threshold=threshold)) == expected
 
 
+@pytest.mark.parametrize("text", ["A,B,PMID\n0,1,11\n", ",pmid,A,B\n5,11,0,1\n", "PMID, A, B\n11, no, TRUE\n"])
+def test_a_table_of_labels_is_read_as_people_save_it(text):
+    [document] = load(Upload("run.csv", text.encode())).documents
+
+    assert (document.id, [label.name for label in document.labels]) == ("11", ["B"])
+
+
+def test_an_unknown_document_is_reported_although_the_gold_has_no_texts():
+    score = library.score("labels", Upload("gold", b"PMID,A\n1,1\n"), Upload("run", b"PMID,A\n1,1\n2,1\n"))
+
+    assert count(score) == [1, 1, 0]
+    assert [str(warning) for warning in score.warnings] == ["run, line 3: document 2 is not in the gold."]
+
+
 def test_one_missed_label_is_confused_with_the_surest_false_one():
     gold = [Document("1", labels=[Label("A")]), Document("2", labels=[Label("A"), Label("B")])]
     run = [Document("1", labels=[Label("B", 0.6), Label("C", 0.9)]), Document("2", labels=[Label("C")])]
