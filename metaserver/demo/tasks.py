@@ -1,4 +1,4 @@
-"""Creates the demo's tasks, each with a training, a development and a blinded test set."""
+"""Creates the demo's tasks, with their training, development and blinded test sets."""
 
 import csv
 from collections.abc import Callable
@@ -103,6 +103,8 @@ def publish_tasks(organizer: User, challenge: Challenge) -> None:
     for slug, (annotate, values) in TASKS.items():
         tasks.save_task(task := Task(challenge=challenge), {"slug": slug, **values, **opened}, by)
         for split, documents in texts.items():
+            if task.given and split == Dataset.Split.TEST:
+                continue  # its mentions would be withheld, since other tasks score them on the same texts
             name, gold, reason = f"{slug}-{split}", list(map(annotate, documents)), ""
             if name == "chemicals-development":
                 draft = [replace(gold[0], mentions=gold[0].mentions[1:]), *gold[1:]]

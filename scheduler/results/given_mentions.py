@@ -1,5 +1,6 @@
 """Adds to a request's texts the mentions that their task gives to every system."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from challenges.models import Task
@@ -18,9 +19,13 @@ def add_given_mentions(texts: Mapping[int, Texts]) -> dict[int, Texts]:
     if not texts or not Task.objects.exclude(given=[]).exists():
         return found
     requests = Request.objects.filter(pk__in=texts, occurrence__isnull=False)
+    by_source = defaultdict(list)
     for id, window, queue in requests.values_list("pk", "occurrence__window", "occurrence__queue__dataset"):
+        by_source[window, queue].append(id)
+    for (window, queue), ids in by_source.items():
         sent = Dataset.objects.filter(pk=queue) if queue else Dataset.objects.filter(windows__in=[window])
-        found[id] = add_mentions_of(list(sent.select_related("task", "corpus", "gold").order_by("-pk")), texts[id])
+        datasets = list(sent.select_related("task", "corpus", "gold").order_by("-pk"))
+        found |= {id: add_mentions_of(datasets, texts[id]) for id in ids}
     return found
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from textmining.model import Document, Problem
 from textmining.tasks import get_kind
 from textmining.tasks.base import Layer
@@ -19,6 +21,9 @@ def warn_of_unscored_layers(kind: str, gold: Sequence[Document], given: Sequence
     if task_kind.layer == Layer.LABELS and Layer.MENTIONS not in given:
         counts["mentions"] = len(mentions)
     if task_kind.layer == Layer.MENTIONS and not task_kind.needs_identifiers:
-        counts["identifiers of mentions"] = sum(bool(mention.identifiers) for mention in mentions)
+        linked = [mention for mention in mentions if mention.identifiers]
+        # A plug-in's own key may compare them.
+        if linked and task_kind.key(linked[0]) == task_kind.key(replace(linked[0], identifiers=["another"])):
+            counts["identifiers of mentions"] = len(linked)
     found = " and ".join(f"{name} ({count:,})" for name, count in counts.items() if count)
     return [Problem("", f"The gold also has {found}, which a task of the kind {kind} does not score.")] if found else []

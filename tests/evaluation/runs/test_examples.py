@@ -11,6 +11,7 @@ from pytest import approx
 
 from challenges.models import Challenge, Task
 from evaluation.runs.periodic_job import run_pending
+from metaserver import library
 from organizer.challenge_file.loader import apply_file
 from organizer.challenge_file.schema import ChallengeFileError
 from tests.evaluation.runs.helpers import uploads
@@ -193,3 +194,10 @@ def test_what_the_official_scorer_would_refuse_costs_no_run(cast, tmp_path):
     refusal = str(Example(cast, "labels", folder).upload("run.csv", status=400, data=(header + rows).encode()))
 
     assert "no row for article 403" in refusal and "article 999 is not in the gold" in refusal
+
+
+def test_score_warns_of_a_layer_that_it_ignores():
+    gold = EXAMPLES / "relations" / "test.pubtator"
+
+    with pytest.warns(library.FormatWarning, match=r"also has relations \(4\)"):
+        library.score("mentions", gold, gold)

@@ -25,7 +25,7 @@ from tests.support.people import client_of
 from tests.support.rows import make_challenge
 from textmining.files.loader import load
 from textmining.files.sources import Upload
-from textmining.model import Collection, Document, Label, Mention, title_and_abstract
+from textmining.model import Collection, Document, Label, Mention, Relation, title_and_abstract
 from textmining.scoring.files import read_annotations
 from textmining.tasks import KINDS
 
@@ -35,6 +35,9 @@ EVENTS = {"1.a2": "T3\tBinding 16 21\tbinds\nE1\tBinding:T3 Theme:T1 Theme2:T2\n
 LAYERS = {
     "mentions": {"mentions": [Mention(0, [(0, 7)], "Aspirin", "TRIVIAL")]},
     "concepts": {"mentions": [Mention(0, [(0, 7)], "Aspirin", "Chemical", ["D001241", "D000001"])]},
+    "linking": {"mentions": [Mention(0, [(0, 7)], "Aspirin", "Chemical", ["D001241"])]},
+    "relations": {"relations": [Relation("Treats", [("", "D001241"), ("", "D001249")])]},
+    "labels": {"labels": [Label("Treatment"), Label("Prevention")]},
     "act": {"labels": [Label("1")]},
     "imt": {"labels": [Label("MI:0018"), Label("MI:0019")]},
 }
