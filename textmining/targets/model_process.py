@@ -11,6 +11,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ Annotator = Callable[[str], Iterable[Any]]
 _TAG = re.compile(r"[BIESLU]-.+")
 # The tags for the last word of a mention and for a mention of one word, as the usual two.
 _PLAIN_PREFIXES = {"E-": "I-", "L-": "I-", "S-": "B-", "U-": "B-"}
-_USUAL_MAX_TOKENS = 512
+# Most taggers are trained on sentences, and miss names in a window of their full 512 tokens.
+_WINDOW_TOKENS = 256
 
 
 def load_function(where: str) -> Annotator:
@@ -35,10 +37,18 @@ def load_transformers(model: str) -> Annotator:
     tagger = _import_extra("transformers").pipeline("token-classification", model=model)
     config, tokenizer = tagger.model.config, tagger.tokenizer
     config.id2label = {number: _simplify_tag(tag) for number, tag in config.id2label.items()}
-    # Some tokenizers state no limit, and some models keep two of their positions for padding.
-    positions = getattr(config, "max_position_embeddings", _USUAL_MAX_TOKENS)
-    if tokenizer.model_max_length > positions:
-        tokenizer.model_max_length = positions - 2
+    tokenizer.model_max_length = min(tokenizer.model_max_length, _WINDOW_TOKENS)
+    gather_pieces = tagger.gather_pre_entities
+
+    def end_words_at_punctuation(text: str, *arguments: Any, **options: Any) -> Any:
+        """With RoBERTa and the like, the pipeline ends a word only at a space, so "Paris," would be one word."""
+        pieces = gather_pieces(text, *arguments, **options)
+        for piece in pieces:
+            piece["is_subword"] &= text[piece["start"] - 1 : piece["start"] + 1].isalnum()
+        return pieces
+
+    tagger.gather_pre_entities = end_words_at_punctuation
+    warnings.filterwarnings("ignore", "Tokenizer does not support real words")
 
     def annotate(text: str) -> Iterable[Any]:
         # "first" gives a whole word one label. With a stride, a long text is read in windows that overlap.
