@@ -1,7 +1,7 @@
 """Models for users, teams, challenges, phases, tasks, invitations, tokens, queued mail and the audit log."""
 
 from datetime import UTC, datetime
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.contrib.auth.models import AbstractBaseUser, BaseUserManager, PermissionsMixin
@@ -11,8 +11,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.text import slugify
 
+from challenges.extra_measures import ExtraMeasure
 from textmining.tasks import DEFAULT_KIND, get_kind, list_kind_choices
 from textmining.tasks.base import TaskKind
 
@@ -119,19 +119,6 @@ class Phase(models.Model):
             (max(each.starts_at, self.starts_at), min(each.ends_at or never, self.ends_at or never)) for each in blind
         ]
         return [(start, end) for start, end in shared if start < end]
-
-
-class ExtraMeasure(NamedTuple):
-    """A figure that a task shows beside the one that ranks, scored with options of its own."""
-
-    name: str
-    measure: str
-    options: dict[str, Any]
-
-    @property
-    def key(self) -> str:
-        """Its name in stored results, exports and the API."""
-        return "extra_" + slugify(self.name, allow_unicode=True).replace("-", "_")
 
 
 class Task(models.Model):

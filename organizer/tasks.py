@@ -11,7 +11,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.audit import Actor, record
-from challenges.models import ExtraMeasure, Task
+from challenges.extra_measures import ExtraMeasure
+from challenges.models import Task
 from documents.access import refuse_competitor
 from documents.blinding import (
     explain_no_feedback,
