@@ -142,7 +142,7 @@ def _build_ranked_rows(
         row = _build_row(each, versions[each.entry.server_id], selection.provider)
         # If the reader may see no score, the minimum applies to the verified share, which does not depend on gold.
         recall = next((score.headline["recall"] for score in scores[each.entry.pk]), None)
-        facts = row | {"recall": recall, "withdrawn": _missed_load(each.entry, selection.scope)}
+        facts: dict[str, Any] = row | {"recall": recall, "withdrawn": _missed_load(each.entry, selection.scope)}
         rows.append(row)
         contenders.append(ServerResult(**{name: facts[name] for name in ServerResult._fields}))
     ranks = rank_servers(contenders, reader.challenge.minimum_recall)
