@@ -11,13 +11,13 @@ import click
 
 from metaserver.commands import score_text
 from metaserver.commands.score import MAX_WARNINGS_SHOWN, score
+from metaserver.commands.target_options import set_option
 from metaserver.startup import BadInput
 from textmining.benchmark.progress import Progress
 from textmining.files.format import list_readable
 from textmining.model import FormatError
 from textmining.scoring.options import OptionError
 from textmining.targets import TargetError, build_clients
-from textmining.targets.options import set_option
 from textmining.tasks import DEFAULT_KIND, KINDS, parse_options
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from metaserver.commands.target_options import map_option, set_option
 from metaserver.startup import BadInput, find_free_port
 from textmining.check.direct import DirectCheck
 from textmining.check.steps import Check
@@ -18,7 +19,6 @@ from textmining.protocols import DEFAULT_PROTOCOL, PROTOCOLS, find_type_fault, l
 from textmining.providers import PROVIDERS
 from textmining.targets import Client, TargetError, build_clients
 from textmining.targets.becalm import USUAL_HOST, USUAL_PORT, BecalmClient, parse_address
-from textmining.targets.options import map_option, set_option
 from textmining.targets.parsing import list_url_kinds, split_target
 from textmining.targets.servers import UrlClient
 

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 import click
 
+from metaserver.commands.target_options import map_option, set_option
 from metaserver.startup import BadInput
 from textmining.http.addresses import find_url_fault
 from textmining.protocols.connected import KEY_VARIABLE
 from textmining.targets import Client, TargetError, build_clients
 from textmining.targets.connector import Connector, Dismissed, Progress
-from textmining.targets.options import map_option, set_option
 
 # After Ctrl-C, open requests have this many seconds to finish.
 FINISH_WITHIN = 10

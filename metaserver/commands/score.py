@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from metaserver.commands import score_text
+from metaserver.commands.target_options import parse_type_map
 from metaserver.startup import BadInput
 from textmining.files.format import list_readable
 from textmining.model import FormatError
@@ -22,16 +23,6 @@ from textmining.tasks import KINDS, parse_options
 MAX_WARNINGS_SHOWN = 10
 _OFFICIAL_SCORERS = list(dict.fromkeys(name for kind in KINDS.values() for name in kind.official_scorers))
 _FORMAT = click.Choice([*list_readable(), LIST], case_sensitive=False)
-
-
-def _parse_type_map(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    mapping: dict[str, str] = {}
-    for value in values:
-        sources, _, target = value.partition("=")
-        if not sources.strip() or not target.strip() or "=" in target:
-            raise click.BadParameter(f"{value!r} is not like SYSTEMATIC=CHEMICAL, or FAMILY,TRIVIAL=CHEMICAL.")
-        mapping |= {source.strip(): target.strip() for source in sources.split(",")}
-    return mapping
 
 
 def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
@@ -66,7 +57,7 @@ def _add_options_of_kinds(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--compat", type=click.Choice(_OFFICIAL_SCORERS, False), help="That scorer's numbers, quirks included.")
 @click.option("--type", "types", metavar="T", multiple=True, help="Only this type. May be repeated.")
 @click.option(
-    "--map", "type_map", metavar="CLASS=T", multiple=True, callback=_parse_type_map, help="Count a class as a type."
+    "--map", "type_map", metavar="CLASS=T", multiple=True, callback=parse_type_map, help="Count a class as a type."
 )
 @click.option("--ignore-types", is_flag=True, help="Do not compare types.")
 @click.option("--vocabulary", metavar="FILE", multiple=True, help="concepts: a CTD vocabulary. May be repeated.")
