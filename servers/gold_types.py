@@ -10,7 +10,7 @@ from documents.models import Dataset
 from servers.models import Entry
 from textmining.model import normalise_type
 from textmining.protocols import list_scoring_kinds
-from textmining.protocols.base import BUILT_IN_TYPES, UNKNOWN_TYPE, normalize_type
+from textmining.protocols.base import BUILT_IN_TYPES, UNKNOWN_TYPE, format_type_name
 from textmining.tasks import list_typed_kinds
 
 _ADVICE = "If only the names differ, an organizer can add them to the task's type_map."
@@ -42,13 +42,13 @@ class GoldTypes:
     @cached_property
     def _names(self) -> dict[str, str]:
         """Map each `normalise_type` to its type name. An empty name stands for gold without a type."""
-        return {normalise_type(type): normalize_type(type) for name, type in self.classes.items() if name != LABELS}
+        return {normalise_type(type): format_type_name(type) for name, type in self.classes.items() if name != LABELS}
 
     def map_type(self, name: str) -> str:
         """Return the type that a server's name stands for. The map's `*` covers only the gold's own classes."""
         listed = {source: type for source, type in self.joint_map.items() if source != "*"}
         mapped = map_to_entity_type(listed | self.classes, name)
-        return self._names.get(normalise_type(mapped), normalize_type(mapped))
+        return self._names.get(normalise_type(mapped), format_type_name(mapped))
 
     def _map_declared(self, declared: Sequence[str]) -> set[str]:
         return {self.map_type(name) for name in declared if name != UNKNOWN_TYPE}

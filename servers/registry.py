@@ -15,7 +15,7 @@ from servers.history import record_event
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
 from textmining.http.addresses import build_url_key
 from textmining.protocols import PROTOCOLS, Protocol, find_type_fault, list_settings
-from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, normalize_type
+from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, format_type_name
 from textmining.registry import PluginError
 
 MANDATORY = ("name", "institution", "administrator", "email", "language")
@@ -210,7 +210,7 @@ def _retire_replaced_keys(server: Server, values: Mapping[str, Any]) -> None:
 
 
 def _clean_type_map(type_map: Mapping[str, str]) -> dict[str, str]:
-    names = {old.strip(): normalize_type(new) for old, new in type_map.items()}
+    names = {old.strip(): format_type_name(new) for old, new in type_map.items()}
     if len(names) > MAX_RENAMED_TYPES or not all(0 < len(old) <= 200 and old.isprintable() for old in names):
         raise ValidationError({"type_map": f"Rename up to {MAX_RENAMED_TYPES} types, of 1 to 200 characters each."})
     _clean_types(names.values(), "type_map")
@@ -218,7 +218,7 @@ def _clean_type_map(type_map: Mapping[str, str]) -> dict[str, str]:
 
 
 def _clean_types(names: Iterable[str], field: str = "types") -> list[str]:
-    types = sorted({normalize_type(name) for name in names})
+    types = sorted({format_type_name(name) for name in names})
     if len(types) > MAX_TYPES:
         raise ValidationError({field: f"A server may declare {MAX_TYPES} types at most."})
     for name in types:

@@ -12,7 +12,7 @@ from common.tables import Column
 from evaluation.api.schema import PAGES, build_page_serializer
 from evaluation.reports import queries
 
-ABOUT = [
+REPORT_COLUMNS = [
     Column("id", "Id", int),
     Column("name", "Name"),
     Column("owner", "Owner"),
@@ -33,7 +33,7 @@ SUMMARY = [
     Column("near_misses", "Near misses", dict, definition="Pairs of a false negative and a false positive, by fault."),
     Column("curve", "Curve", dict, definition="`points` and `best`, each with `cut`, `recall` and `precision`."),
 ]
-TEST = [
+PAIRED_TEST_COLUMNS = [
     Column("measure", "Measure"),
     Column("difference", "Difference", float, definition="This run's value less the other's."),
     Column("sd", "SD", float),

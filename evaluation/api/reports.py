@@ -15,13 +15,13 @@ from challenges.api.base import get_user
 from common.tables import Column, Table
 from documents.access import open_dataset
 from evaluation.api.report_schema import (
-    ABOUT,
     AGAINST,
     FILTERS,
     ID,
+    PAIRED_TEST_COLUMNS,
+    REPORT_COLUMNS,
     RUNS,
     SUMMARY,
-    TEST,
     build_choice_parameters,
     build_dict_list_field,
     describe_list,
@@ -36,7 +36,7 @@ from evaluation.reports.models import Report
 def _describe_report(report: Report) -> dict[str, Any]:
     dataset = report.dataset
     values = (report.pk, report.name, report.owner, dataset.slug, report.run_id, report.entry_id, dataset.gold_version)
-    return dict(zip((column.key for column in ABOUT), (*values, report.made_at), strict=True))
+    return dict(zip((column.key for column in REPORT_COLUMNS), (*values, report.made_at), strict=True))
 
 
 def _select_columns(listed: Sequence[Column], found: Sequence[rows.Row]) -> list[dict[str, Any]]:
@@ -53,7 +53,7 @@ class ListingView(ResultsView):
 
 
 class ReportsView(ResultsView):
-    @extend_schema(parameters=PAGES, responses=build_page_serializer("Report", ABOUT))
+    @extend_schema(parameters=PAGES, responses=build_page_serializer("Report", REPORT_COLUMNS))
     def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """The reports on this set that you may read, the newest first. A team has none on blinded gold."""
         user = get_user(request)
@@ -66,7 +66,7 @@ class ReportView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
             "ReportSummary",
-            build_fields([*ABOUT, *SUMMARY])
+            build_fields([*REPORT_COLUMNS, *SUMMARY])
             | {name: build_dict_list_field() for name in ("types", "classes", "confusions")},
         )
     )
@@ -133,7 +133,7 @@ class ComparisonView(ListingView):
         parameters=[AGAINST, OpenApiParameter("measure", description="Left out, the task's.")],
         responses=inline_serializer(
             "ReportComparison",
-            build_fields(TEST)
+            build_fields(PAIRED_TEST_COLUMNS)
             | {"classes": build_rows_serializer("ClassChange", columns.CHANGES_BY_CLASS)}
             | {"documents": build_rows_serializer("DocumentChange", columns.CHANGES_BY_DOCUMENT)},
         ),
@@ -143,7 +143,7 @@ class ComparisonView(ListingView):
         measure, compared = self.compare(open_report(get_user(request), slug, report_id))
         test = compared.test
         values = (measure, test.difference, test.sd, *test.interval, test.p_value, compared.significant)
-        figures = dict(zip((column.key for column in TEST), (*values, compared.totals()), strict=True))
+        figures = dict(zip((column.key for column in PAIRED_TEST_COLUMNS), (*values, compared.totals()), strict=True))
         return Response(figures | {"classes": compared.by_class(), "documents": compared.by_document()})
 
     def compare(self, report: Report) -> tuple[str, queries.RunComparison]:

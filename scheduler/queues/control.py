@@ -10,7 +10,7 @@ from challenges.audit import Actor, record
 from challenges.models import Participation, Phase
 from documents.models import Dataset
 from scheduler.queues import rules
-from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT, PATTERN, UNENDED, Queue
+from scheduler.queues.models import MAX_TIME_LIMIT, MIN_TIME_LIMIT, NO_END_YET, PATTERN, Queue
 from scheduler.queues.results import lock_queue, record_result, stop
 from servers.models import Entry, Server
 from servers.registry import find_earlier_entry_with_url
@@ -62,7 +62,7 @@ def start(queue: Queue, by: Actor) -> Queue:
         raise ValidationError("Another queue of this server is under way, and it gets one document at a time.")
     _require_compatible(queue.entry, queue.dataset)
     _record(queue, by, "started" if queue.state == State.LOADED else "resumed")
-    times = {"starts_at": now, "opens_at": now, "ends_at": UNENDED}
+    times = {"starts_at": now, "opens_at": now, "ends_at": NO_END_YET}
     queue.stretch = queue.occurrences.create(
         phase=queue.phase, load={"pattern": PATTERN}, corpus_ids=[], fully_planned=True, **times
     )

@@ -15,7 +15,7 @@ from textmining.measurement.limits import QUEUE_TIME_LIMIT
 PATTERN = "queue"
 MIN_TIME_LIMIT, MAX_TIME_LIMIT = 1, int(QUEUE_TIME_LIMIT.total_seconds())
 # The end of the occurrence that is under way.
-UNENDED = datetime(9000, 1, 1, tzinfo=UTC)
+NO_END_YET = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class Queue(models.Model):

@@ -49,7 +49,7 @@ def is_entity_type(name: str) -> bool:
     return name not in TASK_TYPES
 
 
-def normalize_type(text: str) -> str:
+def format_type_name(text: str) -> str:
     return "_".join(text.upper().replace("-", " ").split())
 
 

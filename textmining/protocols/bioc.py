@@ -23,7 +23,7 @@ from textmining.protocols.base import (
     STARTERS,
     UNKNOWN_TYPE,
     Target,
-    normalize_type,
+    format_type_name,
 )
 from textmining.protocols.direct import DirectProtocol, parse_xml_root
 from textmining.protocols.limits import SizeLimit
@@ -175,7 +175,7 @@ def _read_location(element: etree._Element, text: ServedText, in_abstract: bool)
 
 
 def normalize_category(stated: str) -> str:
-    return _SYNONYMS.get(normalize_type(stated), normalize_type(stated))
+    return _SYNONYMS.get(format_type_name(stated), format_type_name(stated))
 
 
 def _choose_type(stated: str, types: Sequence[str]) -> str:

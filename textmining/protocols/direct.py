@@ -21,7 +21,7 @@ from textmining.protocols.base import (
     Example,
     Protocol,
     Target,
-    normalize_type,
+    format_type_name,
     require_http_success,
     suggest_protocol,
 )
@@ -135,7 +135,7 @@ def parse_replies(target: Target, parts: Sequence[StoredReply], texts: Mapping[s
 def _tidy(annotations: list[Annotation]) -> list[Annotation]:
     """Spell the types as servers declare them, and merge exact repeats."""
     for each in annotations:
-        each.type = normalize_type(each.type) or UNKNOWN_TYPE
+        each.type = format_type_name(each.type) or UNKNOWN_TYPE
     return list({msgspec.msgpack.encode(each): each for each in annotations}.values())
 
 

@@ -16,7 +16,7 @@ from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call, Reply
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import ABSTRACT, TITLE, Document, Mention, Section
-from textmining.protocols.base import STARTERS, Target, normalize_type
+from textmining.protocols.base import STARTERS, Target, format_type_name
 from textmining.protocols.direct import get_abstract_start, join_text
 from textmining.protocols.plain_text import JSON, PlainTextProtocol, build_document, post_json, read_json
 from textmining.protocols.settings import Setting
@@ -130,8 +130,8 @@ def _build_mention(mention: Mention, target: Target) -> Mention:
     if len(mention.spans) > MAX_PIECES:
         raise ExchangeFailed(Cause.INVALID_RESULT, f"{mention.place}: a mention may have {MAX_PIECES} pieces at most.")
     label, identifiers = mention.type.strip(), mention.identifiers
-    name, types = normalize_type(label), target.types
-    if name not in (*types, *map(normalize_type, target.type_map)) and _IDENTIFIER.fullmatch(label):
+    name, types = format_type_name(label), target.types
+    if name not in (*types, *map(format_type_name, target.type_map)) and _IDENTIFIER.fullmatch(label):
         name, identifiers = types[0] if len(types) == 1 else "", identifiers or [label]
     identifiers = read_identifiers(join_identifiers(identifiers))
     return Mention(0, sorted(set(mention.spans)), "", name, identifiers, mention.score)

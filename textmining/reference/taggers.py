@@ -10,7 +10,7 @@ from textmining.files.syntax import decode, quote_value, split_lines
 from textmining.files.table import read_rows
 from textmining.identifiers import join_identifiers
 from textmining.model import Document, Fault, FormatError, Problem
-from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
+from textmining.protocols.base import UNKNOWN_TYPE, format_type_name
 from textmining.providers import ServedText, build_served_text
 
 MAX_DICTIONARY_BYTES = 256 * 1024**2
@@ -88,7 +88,7 @@ def _list_gold_mentions(document: Document) -> Iterator[TaggedMention]:
             init, end = base + min(span[0] for span in mention.spans), base + max(span[1] for span in mention.spans)
             if covered := whole[init:end]:
                 term = Term(
-                    covered, normalize_type(mention.type) or UNKNOWN_TYPE, join_identifiers(mention.identifiers)
+                    covered, format_type_name(mention.type) or UNKNOWN_TYPE, join_identifiers(mention.identifiers)
                 )
                 yield TaggedMention(section, init, end, term)
 
@@ -132,7 +132,7 @@ def _parse_terms(text: str) -> tuple[list[Term], list[Problem]]:
             raise FormatError(Fault.STRUCTURE, place, "expected a term, then at most its type and its identifier.")
         else:
             terms.append(
-                Term(row[0], normalize_type(row.get(1, "")) or UNKNOWN_TYPE, unescape_formulas(row.get(2, "")))
+                Term(row[0], format_type_name(row.get(1, "")) or UNKNOWN_TYPE, unescape_formulas(row.get(2, "")))
             )
     if not terms:
         raise FormatError(Fault.MISSING, "", "it holds no term.")

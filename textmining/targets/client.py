@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.model import Document, split_title
 from textmining.protocols.annotations import SentAnnotation, list_annotations, rename_types
-from textmining.protocols.base import ServerState, normalize_type
+from textmining.protocols.base import ServerState, format_type_name
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import build_prediction
 from textmining.providers import ABSTRACTS, ServedText, build_served_text
@@ -78,7 +78,7 @@ class Client(ABC):
         rename_types(answer.documents, self.type_map)
         for document in answer.documents:
             for mention in document.mentions:
-                mention.type = normalize_type(mention.type)
+                mention.type = format_type_name(mention.type)
         return answer
 
     @abstractmethod

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from textmining.http.addresses import find_url_fault
 from textmining.protocols import PROTOCOLS
-from textmining.protocols.base import Target, normalize_type
+from textmining.protocols.base import Target, format_type_name
 from textmining.targets.becalm import BecalmClient, parse_address
 from textmining.targets.client import Client, TargetError
 from textmining.targets.model_process import LOADERS, Annotator
@@ -52,7 +52,7 @@ def build_clients(
         if any(other.name == client.name for other in clients):
             raise TargetError(f"Two targets are named {client.name!r}. Put NAME= before one of them.")
         client.deadline, client.type_map = deadline, type_map or {}
-        client.types = [normalize_type(each) for each in types] or client.types
+        client.types = [format_type_name(each) for each in types] or client.types
         clients.append(client)
     if unused:
         raise TargetError(f"--set {min(unused).partition('=')[0]}: no target has that name.")

@@ -13,7 +13,7 @@ from textmining.formats.bioc import reader
 from textmining.identifiers import join_identifiers, read_identifiers
 from textmining.model import ABSTRACT, TITLE, Collection, Document, Fault, FormatError, Mention, Section
 from textmining.protocols.annotations import build_documents
-from textmining.protocols.base import UNKNOWN_TYPE, normalize_type
+from textmining.protocols.base import UNKNOWN_TYPE, format_type_name
 from textmining.protocols.becalm.errors import CallbackError, ErrorCode
 from textmining.protocols.becalm.plain_json import PlainAnnotation, read_plain_annotations
 from textmining.protocols.limits import MAX_ANNOTATIONS, OFFSETS_BELOW, require_shallow
@@ -71,7 +71,7 @@ def read_body(data: bytes, format: str) -> CallbackBody:
 
 
 def _from_plain(plain: list[PlainAnnotation]) -> CallbackBody:
-    types = {name: normalize_type(name or "") or UNKNOWN_TYPE for name in {each.type for each in plain}}
+    types = {name: format_type_name(name or "") or UNKNOWN_TYPE for name in {each.type for each in plain}}
     annotations: dict[WireAnnotation, None] = {}
     documents: dict[str, str] = {}
     for number, each in enumerate(plain, 1):
@@ -99,7 +99,7 @@ def _read_rows(text: str, format: str) -> Iterator[tuple[str, WireAnnotation]]:
 
 
 def _normalize_type(text: str) -> str:
-    return normalize_type(text) or UNKNOWN_TYPE
+    return format_type_name(text) or UNKNOWN_TYPE
 
 
 def _get_section_letter(section: Section, index: int) -> str:
