@@ -211,7 +211,7 @@ def _fill_and_announce(folder: Path, gateway_url: str, has_stand_in: bool) -> No
     organizer = User.objects.create_superuser("organizer@example.org", password)
     member = User.objects.create_user("team@example.org", password)
     challenge = Challenge.objects.get()
-    publish_practice_phase(organizer, challenge)  # first, before the other phase's windows start
+    publish_practice_phase(organizer, challenge)
     add_organizer_data(organizer, challenge)
     publish_tasks(organizer, challenge)
     send_triage_sets(organizer, challenge)

@@ -4,8 +4,10 @@ import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+PRACTICE = timedelta(seconds=90)  # the length of the published phase before the blind one
 SLUG = "demo"
 
 
@@ -114,8 +116,10 @@ def _format_table(heading: str, **values: object) -> str:
 
 def build_challenge_file(name: str, corpora: Mapping[str, Path], types: list[str], members: list[DemoServer]) -> str:
     everything = list(corpora)
+    after_practice = (datetime.now(UTC) + PRACTICE).isoformat(timespec="seconds")
     tables = [
         _format_table("", slug=SLUG, name=name, deadline=3, heartbeat=1),
+        _format_table("[[phases]]", slug="main", starts=after_practice),
         *(_format_table("[[corpora]]", slug=each, provider=each, path=str(path)) for each, path in corpora.items()),
         _format_table("[[windows]]", slug="background", corpora=everything, duration=30 * 86_400, rate=1, canaries=0.4),
         _format_table(

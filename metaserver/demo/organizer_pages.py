@@ -10,13 +10,12 @@ from django.utils import timezone
 from challenges.audit import page_actor
 from challenges.models import Challenge, Phase, Team, User
 from metaserver.demo import SAMPLE_DIR, pubmed
+from metaserver.demo.fleet import PRACTICE
 from metaserver.demo.tasks import PROVIDER_OF
 from organizer import corpora, imports, organizers, periods, setup, windows
 from scheduler.models import Gap, Window
 from servers import registry
 from servers.models import EntityType
-
-PRACTICE = timedelta(seconds=90)
 
 
 def add_organizer_data(organizer: User, challenge: Challenge) -> None:

@@ -16,7 +16,7 @@ from tests.support.rows import make_challenge
 
 
 def post(data, path="/"):
-    return RequestFactory().post(path, urlencode(data), "application/x-www-form-urlencoded")
+    return RequestFactory().post(path, urlencode(data, doseq=True), "application/x-www-form-urlencoded")
 
 
 def send_back(form):

@@ -48,7 +48,7 @@ def printed(*arguments):
 
 def table_of(text):
     """The command's rows, in the order of the page's columns."""
-    rows = re.findall(r"(?m)^(Chemical|Disease|\(no type\)|M[ia]cro average) +(.*)$", text)
+    rows = re.findall(r"(?m)^(Chemical|Disease|\(no type\)|Micro average|\w+ average over \w+) +(.*)$", text)
     return {name: (cells := rest.split())[-3:] + cells[:-3] for name, rest in rows}
 
 

@@ -23,7 +23,8 @@ def test_every_form_has_an_id_and_every_edit_form_notices_stale_edits():
         for form in _POSTING_FORM.findall(crawler.ask(min(readers), crawler.path_of(route)).text):
             if "<button" in form and 'name="form_id"' not in form:
                 faults.append(f"{route.name} has a form without an id")
-            if re.search(r"<button[^>]*>Save", form) and 'type="password"' not in form:
+            sets_password = re.search(r'name="\w*password', form)
+            if re.search(r"<button[^>]*>Save", form) and not sets_password:
                 edit_forms.add(route.name)
                 if 'name="opened-' not in form:
                     faults.append(f"{route.name} has a form that is no EditForm")
