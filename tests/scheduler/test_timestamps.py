@@ -15,6 +15,7 @@ from starlette.routing import Route
 from scheduler.gateway.server import GatewayServer, get_arrival_time
 from tests.support.sockets import listening, serving
 from textmining.http.client import ServerClient
+from textmining.http.messages import Call
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux dates packets and handshakes for us")
 EMPTY_REPLY = b"HTTP/1.0 200 OK\r\n\r\n"
@@ -53,7 +54,7 @@ def test_a_call_is_dated_by_its_last_byte_although_the_gateway_was_busy():
 
 async def connecting_took(port, on_start=lambda: None):
     took, client = [], ServerClient(f"http://127.0.0.1:{port}/", [ip_network("127.0.0.0/8")])
-    await client.post(b"{}", "application/json", 20, on_start, took.append)
+    await client.send(Call("POST", str(client.url), b"{}"), 20, on_start=on_start, on_delivery=took.append)
     return took[0]
 
 

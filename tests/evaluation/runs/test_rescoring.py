@@ -40,12 +40,12 @@ def test_a_correction_leaves_one_result_for_each_run_and_the_table_changes_as_a_
 def test_a_correction_during_a_first_scoring_is_not_missed(contest, monkeypatch):
     upload(contest.member, "dev", rows("dev", 20))
 
-    def score_while_corrected(key, predictions, score=DatasetScorer.score):
+    def score_while_corrected(key, predictions, score=DatasetScorer.score, **options):
         monkeypatch.undo()
         set_gold("dev", annotated=20)
         request_rankings()
         run_pending()  # its job passes over this run, which is still being scored
-        return score(key, predictions)
+        return score(key, predictions, **options)
 
     monkeypatch.setattr(DatasetScorer, "score", score_while_corrected)
     run_pending()
