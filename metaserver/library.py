@@ -14,7 +14,7 @@ from textmining.benchmark.dataset import load_dataset
 from textmining.benchmark.progress import Progress
 from textmining.benchmark.rate_search import Limits
 from textmining.benchmark.results import Benchmark
-from textmining.benchmark.runner import run_benchmark
+from textmining.benchmark.runner import prepare_clients, run_benchmark
 from textmining.consensus.ballots import OVERLAP, VOTES, WEIGHTED, VotingRule
 from textmining.consensus.files import merge_collections, name_systems
 from textmining.consensus.summaries import cooccurrences, lexicon
@@ -53,7 +53,7 @@ from textmining.scoring.options import SAMPLES, Option, OptionError
 from textmining.scoring.overlaps import near_misses
 from textmining.scoring.results import Counts, DocumentScore, Rejected, Score
 from textmining.scoring.scorer import Pair, Scorer
-from textmining.targets import TargetError, build_clients
+from textmining.targets import TargetError
 from textmining.tasks import DEFAULT_KIND, parse_options
 from textmining.tasks.base import Layer, TaskKind
 
@@ -214,7 +214,7 @@ def benchmark(
         targets = [_name_target(name, target) for name, target in targets.items()]
     elif isinstance(targets, str) or callable(targets):
         targets = [targets]
-    clients = build_clients(targets, settings, types=dataset.list_wanted_types(), deadline=deadline)
+    clients = prepare_clients(dataset, targets, settings, deadline)
     arguments = [*(each for each in targets if isinstance(each, str)), *settings]
     result = Benchmark(dataset, arguments, measure, samples, seed)
     run_benchmark(result, clients, Limits(max_p95, max_failures) if find_rate else None, Progress())

@@ -17,7 +17,7 @@ from textmining.benchmark.progress import Progress
 from textmining.files.format import list_readable
 from textmining.model import FormatError
 from textmining.scoring.options import OptionError
-from textmining.targets import TargetError, build_clients
+from textmining.targets import TargetError
 from textmining.tasks import DEFAULT_KIND, KINDS, parse_options
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _run(
     from textmining.benchmark.report import write_report
     from textmining.benchmark.requirements import parse_requirements
     from textmining.benchmark.results import Benchmark
-    from textmining.benchmark.runner import run_benchmark
+    from textmining.benchmark.runner import prepare_clients, run_benchmark
     from textmining.scoring.files import read_vocabulary
 
     if max_p95 and not find_rate:
@@ -128,7 +128,7 @@ def _run(
     sampling = {name: chosen.pop(name) for name in ("measure", "samples", "seed") if name in chosen}
     dataset = load_dataset(corpus, kind, parse_options(kind, chosen), read_vocabulary(vocabulary), gold, format)
     result = Benchmark(dataset, click.get_current_context().meta["arguments"], **sampling)
-    clients = build_clients(targets, settings, types=dataset.list_wanted_types(), deadline=deadline)
+    clients = prepare_clients(dataset, targets, settings, deadline)
     names = [result.hide_secrets(client.name) for client in clients]
     requirements = parse_requirements(require, baseline, dataset, names, find_rate)
     for folder in filter(None, (save_predictions, report and report.parent)):

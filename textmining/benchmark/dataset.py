@@ -11,6 +11,7 @@ from textmining.files.corpus import attach_annotations, drop_repeats, load_texts
 from textmining.files.sources import MAX_BYTES
 from textmining.files.type_checks import check_types
 from textmining.model import Collection, Document, Fault, FormatError, Mention, Problem
+from textmining.protocols.base import format_type_name
 from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.files import read_annotations
 from textmining.scoring.options import OptionError, Options
@@ -19,7 +20,7 @@ from textmining.scoring.results import Score
 from textmining.scoring.scorer import Pair
 from textmining.scoring.vocabulary import Vocabulary
 from textmining.tasks import get_kind
-from textmining.tasks.base import TaskKind
+from textmining.tasks.base import Layer, TaskKind
 
 Corpus = str | os.PathLike[str] | Collection | Iterable[Document]
 
@@ -58,11 +59,15 @@ class Dataset:
 
     def list_wanted_types(self) -> list[str]:
         """Return the types to ask a target for: those that are scored, and its own names for them."""
-        if not self.has_gold:
-            return list(self.kind.server_types or self.options.types)
+        if self.kind.server_types or not self.has_gold:
+            return [format_type_name(name) for name in self.kind.server_types or self.options.types]
+        if self.kind.layer == Layer.LABELS:  # a label must come back as the gold spells it
+            return sorted({label.name for each in self.documents for label in each.labels})
         types = self.compare_types()
-        own_names = [name for name in self.options.type_map if name not in (*types.reported, "*")]
-        return list(self.kind.server_types) or sorted({*types.of_gold, *own_names} - {""})
+        names = {*types.of_gold, *(name for name in self.options.type_map if name not in (*types.reported, "*"))}
+        if self.kind.layer == Layer.RELATIONS:
+            names.update(self.options.types or (each.type for gold in self.documents for each in gold.relations))
+        return sorted({format_type_name(name) for name in names} - {""})
 
     def rename_types(self, predictions: Sequence[Document]) -> list[Document]:
         """Return the predictions with their types mapped, and spelt as in the gold."""

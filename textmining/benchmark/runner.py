@@ -6,6 +6,7 @@ from collections.abc import Coroutine, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from textmining.benchmark.dataset import Dataset
 from textmining.benchmark.progress import Progress
 from textmining.benchmark.rate_search import Limits, RateSearch, SentLoad
 from textmining.benchmark.results import Benchmark, TargetResult
@@ -18,7 +19,8 @@ from textmining.measurement.outcomes import Outcome
 from textmining.model import Document
 from textmining.protocols.word_boundaries import diagnose_spans
 from textmining.scoring.bootstrap import bootstrap
-from textmining.targets import Client, TargetError, get_advice
+from textmining.targets import Client, TargetError, build_clients, get_advice
+from textmining.targets.model_process import Annotator
 
 WARM_UP_REQUESTS = 3
 MAX_WARNINGS = 20
@@ -27,6 +29,16 @@ _WRONG_SET_UP = NEVER_DELIVERED | {
     *(Cause.NOT_FOUND, Cause.NOT_HTTP, Cause.REDIRECT, Cause.UNAUTHORIZED, Cause.LOGIN_REQUIRED)
 }
 _MIN_CACHE_GAIN = 0.002  # seconds; smaller differences are noise
+
+
+def prepare_clients(
+    dataset: Dataset, targets: Sequence[str | Annotator], settings: Sequence[str], deadline: float
+) -> list[Client]:
+    """Return a client for each target, which asks for what the dataset scores."""
+    clients = build_clients(targets, settings, deadline=deadline, task_kind=dataset.kind.name)
+    for client in clients:
+        client.types = dataset.list_wanted_types() or client.types
+    return clients
 
 
 def run_benchmark(benchmark: Benchmark, clients: Sequence[Client], limits: Limits | None, progress: Progress) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from textmining.http.addresses import find_url_fault
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.base import Target, format_type_name
+from textmining.protocols.openai import KIND
 from textmining.targets.becalm import BecalmClient, parse_address
 from textmining.targets.client import Client, TargetError
 from textmining.targets.model_process import LOADERS, Annotator
@@ -34,10 +35,12 @@ def build_clients(
     type_map: Mapping[str, str] | None = None,
     types: Sequence[str] = (),
     deadline: float = 60,
+    task_kind: str = "",
 ) -> list[Client]:
     """Return a client, not yet open, for each target or function. Raise TargetError if one is written wrongly.
 
     Each of the `settings` is NAME.KEY=VALUE. A target's kind may stand for its name, and a bare KEY is for all targets.
+    A language model is asked for `task_kind`, unless its settings name another.
     """
     clients: list[Client] = []
     unused = set(settings)
@@ -48,7 +51,7 @@ def build_clients(
             name, kind, where = split_target(target)
             own = {each: pair for each in settings if (pair := _read_setting(each, name, kind))}
             unused -= own.keys()
-            client = _build_client(name, kind, where, dict(own.values()))
+            client = _build_client(name, kind, where, dict(own.values()), task_kind)
         if any(other.name == client.name for other in clients):
             raise TargetError(f"Two targets are named {client.name!r}. Put NAME= before one of them.")
         client.deadline, client.type_map = deadline, type_map or {}
@@ -76,7 +79,7 @@ def _read_setting(setting: str, name: str, kind: str) -> tuple[str, str] | None:
     return (key, value) if owner in ("", name, kind) else None
 
 
-def _build_client(name: str, kind: str, where: str, given: dict[str, str]) -> Client:
+def _build_client(name: str, kind: str, where: str, given: dict[str, str], task_kind: str) -> Client:
     if kind in LOADERS:
         if given:
             raise TargetError(f"--set {min(given)}: a {kind} target has no settings.")
@@ -90,6 +93,8 @@ def _build_client(name: str, kind: str, where: str, given: dict[str, str]) -> Cl
     keys += ["listen", "secret_env"] if protocol.uses_gateway else []
     if unknown := given.keys() - keys:
         raise TargetError(f"--set {min(unknown)}: the settings of a {kind} target are {', '.join(keys)}.")
+    if KIND in protocol.settings and task_kind in KIND.choices:
+        given = {KIND.name: task_kind} | given
     secret = _read_variable(given, "secret_env") or NO_SECRET
     token = _read_variable(given, "token_env")
     server = Target(where, kind, (), secret=secret, settings=_clean_settings(name, kind, given), token=token)

@@ -26,11 +26,9 @@ TOKEN = "s3cr3t-of-the-gpu"
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        text = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["text"]
-        self.server.texts.append(text)
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         try:
-            spans = [{"span": {"begin": start, "end": end}, "obj": type} for start, end, type in self.server.tag(text)]
-            status, body = 200, json.dumps({"text": text, "denotations": spans})
+            status, body = 200, json.dumps(self.server.reply(request))
         except ValueError as error:
             status, body = 500, str(error)
         self.send_response(status)
@@ -44,8 +42,15 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.tag, server.texts = taggers.dictionary, []
-        server.target = f"pubannotation:http://127.0.0.1:{server.server_port}/"
+
+        def reply(request):
+            server.texts.append(text := request["text"])
+            spans = [{"span": {"begin": start, "end": end}, "obj": type} for start, end, type in server.tag(text)]
+            return {"text": text, "denotations": spans}
+
+        server.reply, server.tag, server.texts = reply, taggers.dictionary, []
+        server.url = f"http://127.0.0.1:{server.server_port}/"
+        server.target = f"pubannotation:{server.url}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -233,3 +238,32 @@ def test_a_cache_is_noticed_and_does_not_raise_the_rate(server, tmp_path, monkey
     assert "seems to have a cache" in target["warnings"][-1]
     assert target["levels"] and target["highest_rate_held"] < 40
     assert "Latency against load" in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "offered"), [("labels", ["Case Report"]), ("relations", ["CHEMICAL", "DISEASE", "SIDE_EFFECT"])]
+)
+def test_a_language_model_is_asked_for_the_kind_and_the_types_of_the_gold(server, kind, offered):
+    mentions = [
+        library.Mention(0, [(0, 7)], "Aspirin", "Chemical", id="T1"),
+        library.Mention(0, [(15, 21)], "ulcers", "Disease", id="T2"),
+    ]
+    relations = [library.Relation("Side effect", [("Arg1", "T1"), ("Arg2", "T2")])]
+    sections, labels = [library.Section("title", "Aspirin causes ulcers")], [library.Label("Case Report")]
+
+    def reply(request):
+        assert ", ".join(offered) in request["messages"][0]["content"]
+        assert kind in request["response_format"]["json_schema"]["schema"]["properties"]
+        answer = {
+            "labels": offered,
+            "entities": [{"id": each.id, "text": each.text, "type": each.type} for each in mentions],
+            "relations": [{"type": offered[-1], "first": "T1", "second": "T2"}],
+        }
+        return {"choices": [{"message": {"content": json.dumps(answer)}}]}
+
+    server.reply = reply
+    corpus = [library.Document("1", sections, mentions, relations, labels=labels)]
+
+    result = library.benchmark(corpus, f"openai:{server.url}", kind=kind, settings=["model=m"], samples=2)
+
+    assert result["targets"][0]["quality"]["micro"]["f1"] == 1
