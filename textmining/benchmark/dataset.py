@@ -69,6 +69,11 @@ class Dataset:
             names.update(self.options.types or (each.type for gold in self.documents for each in gold.relations))
         return sorted({format_type_name(name) for name in names} - {""})
 
+    def can_score(self, kinds: Sequence[str]) -> bool:
+        """Return whether a target that answers these task kinds gives the sort of annotation that is scored."""
+        wanted = self.kind.layer, self.kind.server_types
+        return any((each.layer, each.server_types) == wanted for each in map(get_kind, kinds))
+
     def rename_types(self, predictions: Sequence[Document]) -> list[Document]:
         """Return the predictions with their types mapped, and spelt as in the gold."""
         names, renamed = self.compare_types(predictions).reported, copy.deepcopy(list(predictions))

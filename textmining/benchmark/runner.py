@@ -44,8 +44,15 @@ def prepare_clients(
 def run_benchmark(benchmark: Benchmark, clients: Sequence[Client], limits: Limits | None, progress: Progress) -> None:
     """Fill in `benchmark`. With `limits`, search for each target's highest rate. Ctrl-C keeps what was measured."""
 
+    runs = [_TargetRun(benchmark, client, progress) for client in clients]
+    for client in clients:
+        if benchmark.dataset.has_gold and not benchmark.dataset.can_score(client.list_kinds()):
+            raise TargetError(
+                f"{client.name} cannot answer a task of the kind {benchmark.dataset.kind.name}. "
+                "Choose another --kind or another kind of target, or change its settings with --set."
+            )
+
     async def measure_all() -> None:
-        runs = [_TargetRun(benchmark, client, progress) for client in clients]
         # A mistake in the last target should not come to light only after the others have been measured.
         for run in runs[1:]:
             async with run.client:

@@ -92,6 +92,10 @@ class Client(ABC):
     def check(self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
         """Compare each mention with the text at its offsets, as the site would."""
 
+    def list_kinds(self) -> tuple[str, ...]:
+        """Return the task kinds that its answers can be scored as."""
+        return ("mentions", "concepts", "linking")
+
     def list_urls(self) -> dict[str, str]:
         """Return the URLs that the open target must be configured with, by label."""
         return {}

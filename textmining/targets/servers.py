@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from textmining.http.addresses import EVERY_NETWORK
 from textmining.http.client import ServerClient
-from textmining.protocols import PROTOCOLS
+from textmining.protocols import PROTOCOLS, list_scoring_kinds
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import BUILT_IN_TYPES, LISTENING, TASK_TYPES, ServerState, Target
 from textmining.protocols.direct import decompress_replies, parse_replies
@@ -27,6 +27,9 @@ class UrlClient(Client):
     @property
     def target(self) -> Target:
         return replace(self.server, types=self.types)
+
+    def list_kinds(self) -> tuple[str, ...]:
+        return list_scoring_kinds(self.server.protocol, self.types, self.server.settings)
 
     def check(self, annotations: Sequence[SentAnnotation], texts: Mapping[str, ServedText]) -> list[CheckedAnnotation]:
         return PROTOCOLS[self.server.protocol].check(annotations, texts, self.server.settings)

@@ -267,3 +267,16 @@ def test_a_language_model_is_asked_for_the_kind_and_the_types_of_the_gold(server
     result = library.benchmark(corpus, f"openai:{server.url}", kind=kind, settings=["model=m"], samples=2)
 
     assert result["targets"][0]["quality"]["micro"]["f1"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "protocol"), [("labels", "pubannotation"), ("labels", "json"), ("imt", "bioc"), ("mentions", "xmlrpc")]
+)
+def test_a_target_that_cannot_answer_the_kind_is_refused(server, tmp_path, kind, protocol):
+    (tmp_path / "gold.tsv").write_text("99100001\tMI:0018\n")
+    gold = CORPUS if kind == "mentions" else tmp_path / "gold.tsv"
+
+    result = benchmark(f"new={protocol}:{server.url}", "--kind", kind, "--gold", gold)
+
+    assert (result.exit_code, server.texts) == (2, [])
+    assert f"new cannot answer a task of the kind {kind}" in result.stderr
