@@ -68,6 +68,8 @@ def run_benchmark(benchmark: Benchmark, clients: Sequence[Client], limits: Limit
     raise_open_file_limit()
     benchmark.interrupted = not _run_until_interrupted(measure_all())
     benchmark.compute_scores()
+    for run in runs:
+        run.warn_of_score()
 
 
 def _run_until_interrupted(work: Coroutine[Any, Any, None]) -> bool:
@@ -134,6 +136,11 @@ class _TargetRun:
             self._warn("cache", f"It seems to have a cache: it takes {times}. Its rate is measured with new texts.")
             unloaded = unloaded._replace(art=unseen)
         await self.result.search.run(unloaded, self._send_load)
+
+    def warn_of_score(self) -> None:
+        for problem in self.result.score.warnings if self.result.score else ():
+            if problem not in self._dataset.problems:
+                self._warn(str(problem), str(problem))
 
     async def _send_load(self, rate: float, seconds: float) -> SentLoad:
         self._update(f"sending {figure(rate)} requests a second for {seconds:.0f} s")

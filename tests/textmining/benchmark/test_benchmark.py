@@ -280,3 +280,10 @@ def test_a_target_that_cannot_answer_the_kind_is_refused(server, tmp_path, kind,
 
     assert (result.exit_code, server.texts) == (2, [])
     assert f"new cannot answer a task of the kind {kind}" in result.stderr
+
+
+def test_the_scorers_warnings_are_shown(server, tmp_path):
+    result = benchmark(server.target, "--kind", "linking", "--report", tmp_path / "report.html")
+
+    for shown in (result.stderr, (tmp_path / "report.html").read_text()):
+        assert "No mention of the run has an identifier." in shown
