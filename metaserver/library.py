@@ -199,6 +199,7 @@ def benchmark(
     report: FilePath | None = None,
     save_predictions: FilePath | None = None,
     vocabulary: Vocabularies = (),
+    entities: FilePath | None = None,
     measure: str = "",
     samples: int = SAMPLES,
     seed: int = 0,
@@ -209,7 +210,8 @@ def benchmark(
     The options are those of that command. Raises FormatError, OptionError and TargetError. Warnings are in the result,
     and one FormatWarning says so.
     """
-    dataset = load_dataset(corpus, kind, parse_options(kind, options), read_vocabulary(vocabulary), gold, format)
+    chosen = parse_options(kind, options)
+    dataset = load_dataset(corpus, kind, chosen, read_vocabulary(vocabulary), gold, format, entities)
     if isinstance(targets, Mapping):
         targets = [_name_target(name, target) for name, target in targets.items()]
     elif isinstance(targets, str) or callable(targets):

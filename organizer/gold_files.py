@@ -8,7 +8,7 @@ from challenges.models import Task
 from documents.collections import load_collection
 from documents.models import Dataset, Vocabulary
 from documents.vocabularies import store_vocabulary
-from textmining.files.corpus import attach_annotations, attach_gold
+from textmining.files.corpus import attach_annotations, attach_gold, move_mentions
 from textmining.files.loader import load
 from textmining.files.sources import MAX_BYTES, File, Source, Upload, get_source_name, read_files
 from textmining.model import Collection, Document, Fault, FormatError, Problem
@@ -45,7 +45,7 @@ def add_gold(texts: Collection, gold: Source | None, task: Task, max_bytes: int 
     else:
         annotations = _read_gold(gold, kind, max_bytes)
         if task.given and not any(each.mentions for each in annotations.documents):
-            _move_mentions(texts, annotations)
+            move_mentions(texts, annotations)
         collection = attach_annotations(
             texts, annotations, get_source_name(gold), keep_given=get_kind(kind).hands_out_given
         )
@@ -59,13 +59,6 @@ def add_gold(texts: Collection, gold: Source | None, task: Task, max_bytes: int 
         collection.problems += check_gold(kind, documents)
         collection.problems[:0] = warn_of_unscored_layers(kind, documents, task.given)
     return collection
-
-
-def _move_mentions(texts: Collection, gold: Collection) -> None:
-    """Keep the mentions that came with the texts, for a gold that has only relations or labels."""
-    for document in (each for each in texts.documents if each.mentions):
-        gold.documents.append(Document(document.id, document.sections, document.mentions))
-        document.mentions = []
 
 
 def _read_gold(gold: Source, kind: str, max_bytes: int) -> Collection:

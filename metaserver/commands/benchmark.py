@@ -89,7 +89,7 @@ def benchmark(**given: Any) -> None:
 
 
 # It takes the options of `score` too, but not those that are about a run's file or that command's output.
-_LEFT_OUT = {"details", "bootstrap", "gold_format", "entities", "line_order", "skip_unanswered", "count_all"}
+_LEFT_OUT = {"details", "bootstrap", "gold_format", "skip_unanswered", "count_all"}
 _LEFT_OUT |= {each.name or "" for each in benchmark.params}
 benchmark.params += [each for each in score.params if isinstance(each, click.Option) and each.name not in _LEFT_OUT]
 
@@ -112,6 +112,7 @@ def _run(
     require: tuple[str, ...],
     baseline: Path | None,
     vocabulary: tuple[str, ...],
+    entities: str | None,
     **scoring: Any,
 ) -> int:
     from textmining.benchmark.dataset import load_dataset
@@ -126,7 +127,8 @@ def _run(
         raise OptionError(f"--max-p95 needs --find-rate. To test the p95 without load, use --require 'p95<={max_p95}'.")
     chosen = {name: value for name, value in scoring.items() if value is not False and value not in (None, (), {})}
     sampling = {name: chosen.pop(name) for name in ("measure", "samples", "seed") if name in chosen}
-    dataset = load_dataset(corpus, kind, parse_options(kind, chosen), read_vocabulary(vocabulary), gold, format)
+    options = parse_options(kind, chosen)
+    dataset = load_dataset(corpus, kind, options, read_vocabulary(vocabulary), gold, format, entities)
     result = Benchmark(dataset, click.get_current_context().meta["arguments"], **sampling)
     clients = prepare_clients(dataset, targets, settings, deadline)
     names = [result.hide_secrets(client.name) for client in clients]

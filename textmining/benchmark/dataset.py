@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from textmining.files.corpus import attach_annotations, drop_repeats, load_texts
+from textmining.files.corpus import attach_annotations, drop_repeats, load_texts, move_mentions
 from textmining.files.sources import MAX_BYTES
 from textmining.files.type_checks import check_types
 from textmining.model import Collection, Document, Fault, FormatError, Mention, Problem
 from textmining.protocols.base import format_type_name
 from textmining.scoring.entity_types import EntityTypes
-from textmining.scoring.files import read_annotations
+from textmining.scoring.files import add_entities, read_annotations
 from textmining.scoring.options import OptionError, Options
 from textmining.scoring.pipeline import check_gold, score_documents
 from textmining.scoring.results import Score
@@ -94,18 +94,26 @@ def load_dataset(
     vocabulary: Vocabulary,
     gold: str | os.PathLike[str] | None = None,
     format: str | None = None,
+    entities: str | os.PathLike[str] | None = None,
 ) -> Dataset:
     """Read a corpus. Its own annotations are the gold, unless `gold` names another file."""
     if vocabulary and not get_kind(kind).takes_vocabulary:
         raise OptionError(f"A vocabulary does not apply to {kind}.")
+    if entities and not (gold and get_kind(kind).takes_entities):
+        raise OptionError("--entities applies only to relations whose gold is named with --gold.")
     if isinstance(corpus, str | os.PathLike):
         name, collection = Path(corpus).name, load_texts(Path(corpus), format, MAX_BYTES)
     else:
         given = check_types(corpus)
-        name, collection = "the corpus", Collection(list(given.documents))
+        name, collection = "the corpus", Collection([copy.copy(each) for each in given.documents])
         drop_repeats(collection)
     if gold is not None:
-        collection = attach_annotations(collection, read_annotations(gold, kind), os.fspath(gold), keep_given=True)
+        annotations = read_annotations(gold, kind)
+        if entities:
+            annotations = add_entities(annotations, Path(entities))
+        elif get_kind(kind).takes_entities and not any(each.mentions for each in annotations.documents):
+            move_mentions(collection, annotations)
+        collection = attach_annotations(collection, annotations, os.fspath(gold), keep_given=True)
     if not any(document.has_text for document in collection.documents):
         raise FormatError(Fault.MISSING, name, "it holds no document with text.")
     problems = collection.problems + [

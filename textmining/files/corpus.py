@@ -42,6 +42,13 @@ def attach_annotations(corpus: Collection, gold: Collection, name: str, *, keep_
     return _warn_of_empty_texts(corpus)
 
 
+def move_mentions(texts: Collection, gold: Collection) -> None:
+    """Keep the mentions that came with the texts, for a gold that has only relations or labels."""
+    for document in (each for each in texts.documents if each.mentions):
+        gold.documents.append(Document(document.id, document.sections, document.mentions))
+        document.mentions = []
+
+
 def _warn_of_empty_texts(corpus: Collection) -> Collection:
     for document in corpus.documents:
         if not any(section.text.strip() for section in document.sections):

@@ -64,7 +64,7 @@ def score_files(
         causes = "".join(f" {problem}" for problem in expected.problems[:1])
         raise FormatError(Fault.MISSING, get_source_name(_convert_to_source(gold)), f"the gold is empty.{causes}")
     if entities:
-        expected = _add_entities(expected, _convert_to_source(entities))
+        expected = add_entities(expected, _convert_to_source(entities))
     scores, unscored = [], warn_of_unscored_layers(kind, expected.documents)
     for run in runs:
         given = align_with_texts(read_annotations(run, kind, format), expected.documents)
@@ -80,7 +80,7 @@ def score_files(
     return scores
 
 
-def _add_entities(gold: Collection, source: Source) -> Collection:
+def add_entities(gold: Collection, source: Source) -> Collection:
     """Return the gold with the mentions of another file in place of its own."""
     entities = load(source)
     if not any(document.mentions for document in entities.documents):

@@ -287,3 +287,30 @@ def test_the_scorers_warnings_are_shown(server, tmp_path):
 
     for shown in (result.stderr, (tmp_path / "report.html").read_text()):
         assert "No mention of the run has an identifier." in shown
+
+
+@pytest.mark.parametrize("has_entities_apart", [False, True])
+@pytest.mark.parametrize(("first_span", "f1"), [((0, 7), 1), ((8, 14), 0)])
+def test_a_table_of_relations_refers_to_the_mentions_of_the_gold(server, tmp_path, has_entities_apart, first_span, f1):
+    corpus, gold = tmp_path / "corpus", tmp_path / "relations.tsv"
+    entities = (tmp_path if has_entities_apart else corpus) / "entities.tsv"
+    corpus.mkdir()
+    (corpus / "abstracts.tsv").write_text("1\tAspirin blocks COX1.\tIt is cheap.\n")
+    entities.write_text("1\tT1\tCHEMICAL\t0\t7\tAspirin\n1\tT2\tGENE\t15\t19\tCOX1\n")
+    gold.write_text("1\tINHIBITOR\tArg1:T1\tArg2:T2\n")
+    found = [("T1", *first_span, "CHEMICAL"), ("T2", 15, 19, "GENE")]
+    server.reply = lambda request: {
+        "denotations": [{"id": id, "span": {"begin": a, "end": b}, "obj": type} for id, a, b, type in found],
+        "relations": [{"id": "R1", "pred": "INHIBITOR", "subj": "T1", "obj": "T2"}],
+    }
+    options = ["--kind", "relations", "--gold", gold, *(["--entities", entities] if has_entities_apart else [])]
+
+    result = run("benchmark", corpus, server.target, *options, "--samples", 2, "--json")
+
+    assert json.loads(result.stdout)["targets"][0]["quality"]["micro"]["f1"] == f1
+
+
+def test_it_takes_the_line_order_as_score_does(server):
+    result = benchmark(server.target, "--line-order", "--json")
+
+    assert json.loads(result.stdout)["targets"][0]["quality"]["options"] == {"line_order": True}
