@@ -25,8 +25,10 @@ from textmining.scoring.options import SAMPLES
 from textmining.scoring.results import Score
 
 # A value whose name suggests a secret, in a URL's query or in a setting, and any long value in a query.
+_SECRET_NAME = "(?:key|token|secret|password|passwd|auth|authorization|sig)"
 _SECRET = re.compile(
-    r"""(?:key|token|secret|password|auth|authorization|sig)(?:=|"\s*:\s*")(?:bearer )?([^&"'\s]+)"""
+    rf"""{_SECRET_NAME}=(?:bearer )?([^&"'\s]+)"""
+    rf"""|{_SECRET_NAME}"\s*:\s*"(?:bearer )?((?:[^"\\]|\\.)+)"""
     r"|[?&][\w.-]+=([\w%.~+/=-]{16,})",
     re.IGNORECASE,
 )
@@ -35,7 +37,7 @@ _SECRET = re.compile(
 def find_secrets(arguments: Sequence[str]) -> Iterator[str]:
     for argument in arguments:
         # A target may be named "key", so only what follows its kind is searched.
-        yield from (named or long for named, long in _SECRET.findall(re.sub(r"^[^=:]+=\w+:", "", argument)))
+        yield from map("".join, _SECRET.findall(re.sub(r"^[^=:]+=\w+:", "", argument)))
         yield from (os.environ.get(name, "") for name in re.findall(r"_env=(\w+)$", argument))
 
 

@@ -314,3 +314,13 @@ def test_it_takes_the_line_order_as_score_does(server):
     result = benchmark(server.target, "--line-order", "--json")
 
     assert json.loads(result.stdout)["targets"][0]["quality"]["options"] == {"line_order": True}
+
+
+@pytest.mark.parametrize(("name", "value"), [("Authorization", f"Basic {TOKEN}"), ("passwd", f"it's a \"{TOKEN}")])
+def test_the_report_hides_the_whole_of_a_secret_in_a_setting(server, tmp_path, name, value):
+    body = json.dumps({name: value, "text": "{text}"})
+
+    benchmark(f"json:{server.url}", "--set", f"body={body}", "--report", tmp_path / "report.html")
+
+    command = html.parse(tmp_path / "report.html").xpath("string(//pre)")
+    assert json.dumps({name: "HIDDEN", "text": "{text}"}) in command
