@@ -88,8 +88,8 @@ def benchmark(**given: Any) -> None:
     sys.exit(status)
 
 
-# It takes the options of `score` too, but not those that are about a run's file or that command's output.
-_LEFT_OUT = {"details", "bootstrap", "gold_format", "skip_unanswered", "count_all"}
+# It takes the options of `score` too, except those about a run's file or that command's output, and --skip-unanswered.
+_LEFT_OUT = {"details", "bootstrap", "gold_format", "skip_unanswered"}
 _LEFT_OUT |= {each.name or "" for each in benchmark.params}
 benchmark.params += [each for each in score.params if isinstance(each, click.Option) and each.name not in _LEFT_OUT]
 
@@ -113,6 +113,7 @@ def _run(
     baseline: Path | None,
     vocabulary: tuple[str, ...],
     entities: str | None,
+    count_all: bool,
     **scoring: Any,
 ) -> int:
     from textmining.benchmark.dataset import load_dataset
@@ -127,7 +128,7 @@ def _run(
         raise OptionError(f"--max-p95 needs --find-rate. To test the p95 without load, use --require 'p95<={max_p95}'.")
     chosen = {name: value for name, value in scoring.items() if value is not False and value not in (None, (), {})}
     sampling = {name: chosen.pop(name) for name in ("measure", "samples", "seed") if name in chosen}
-    options = parse_options(kind, chosen)
+    options = parse_options(kind, chosen | {"unanswered": "count" if count_all else None})
     dataset = load_dataset(corpus, kind, options, read_vocabulary(vocabulary), gold, format, entities)
     result = Benchmark(dataset, click.get_current_context().meta["arguments"], **sampling)
     clients = prepare_clients(dataset, targets, settings, deadline)

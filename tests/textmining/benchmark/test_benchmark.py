@@ -324,3 +324,13 @@ def test_the_report_hides_the_whole_of_a_secret_in_a_setting(server, tmp_path, n
 
     command = html.parse(tmp_path / "report.html").xpath("string(//pre)")
     assert json.dumps({name: "HIDDEN", "text": "{text}"}) in command
+
+
+def test_failures_can_be_counted_where_an_official_scorer_leaves_them_out(server):
+    server.tag = fail_on_warfarin
+
+    def get_recall(*options):
+        [target] = json.loads(benchmark(server.target, "--json", *options).stdout)["targets"]
+        return target["quality"]["micro"]["recall"]
+
+    assert get_recall() == get_recall("--compat", "bc-evaluate-2", "--all") < get_recall("--compat", "bc-evaluate-2")
