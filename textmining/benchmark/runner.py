@@ -24,6 +24,7 @@ from textmining.targets.model_process import Annotator
 
 WARM_UP_REQUESTS = 3
 MAX_WARNINGS = 20
+MAX_SCORE_WARNINGS = 3  # a scorer may warn of every document; `quality` in the JSON has them all
 # If the very first request fails like this, the target is set up wrongly and nothing can be measured.
 _WRONG_SET_UP = NEVER_DELIVERED | {
     *(Cause.NOT_FOUND, Cause.NOT_HTTP, Cause.REDIRECT, Cause.UNAUTHORIZED, Cause.LOGIN_REQUIRED)
@@ -138,9 +139,9 @@ class _TargetRun:
         await self.result.search.run(unloaded, self._send_load)
 
     def warn_of_score(self) -> None:
-        for problem in self.result.score.warnings if self.result.score else ():
-            if problem not in self._dataset.problems:
-                self._warn(str(problem), str(problem))
+        problems = self.result.score.warnings if self.result.score else []
+        for problem in [each for each in problems if each not in self._dataset.problems][:MAX_SCORE_WARNINGS]:
+            self._warn(str(problem), str(problem))
 
     async def _send_load(self, rate: float, seconds: float) -> SentLoad:
         self._update(f"sending {figure(rate)} requests a second for {seconds:.0f} s")
