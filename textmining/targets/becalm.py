@@ -34,6 +34,8 @@ class BecalmClient(UrlClient):
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise TargetError(f"Cannot listen on {host} port {port}: {cause}.") from None
+        # Otherwise each text that it fetches may wait 40 ms for an acknowledgement, which would count as its time.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         self._url = f"http://{name}:{listener.getsockname()[1]}"
         self._gateway, self._stack = LocalGateway(self.server.api_key), AsyncExitStack()

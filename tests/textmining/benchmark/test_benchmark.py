@@ -8,6 +8,7 @@ import time
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 from click.testing import CliRunner
 from lxml import html
@@ -334,3 +335,22 @@ def test_failures_can_be_counted_where_an_official_scorer_leaves_them_out(server
         return target["quality"]["micro"]["recall"]
 
     assert get_recall() == get_recall("--compat", "bc-evaluate-2", "--all") < get_recall("--compat", "bc-evaluate-2")
+
+
+def test_a_becalm_server_does_not_wait_for_our_gateways_packets(monkeypatch):
+    accept, sends_at_once = socket.socket.accept, []
+
+    def accept_and_note(listener):
+        connection, address = accept(listener)
+        sends_at_once.append(bool(connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)))
+        return connection, address
+
+    async def call_the_gateway():
+        [client] = build_clients(["becalm:http://127.0.0.1/"], ["listen=127.0.0.1:0"])
+        async with client, httpx.AsyncClient(trust_env=False) as http:
+            await http.get(client.list_urls()["Gateway"])
+
+    monkeypatch.setattr(socket.socket, "accept", accept_and_note)
+    asyncio.run(call_the_gateway())
+
+    assert sends_at_once == [True]
