@@ -131,7 +131,7 @@ class OpenAI(PlainTextProtocol):
         return [
             f"We POST to `{_PATH}` with a JSON schema. The text is the user's message, and this is the system message:",
             f"`{_build_prompt(target)}`",
-            "We find each quoted mention in the text. One that is not there is flagged, and is no mention.",
+            "We find each quoted mention in the text. One that is not there is flagged, and is a false positive.",
         ]
 
     def build_call(self, target: Target, provider: str, text: ServedText, topic: str) -> Call:

@@ -9,6 +9,7 @@ from textmining.model import LAYERS, Document, Label, Mention
 from textmining.protocols.base import UNKNOWN_TYPE
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.tasks import get_kind
+from textmining.tasks.base import Layer
 
 # The layers that have no offsets to check, such as relations.
 OTHER_LAYERS = tuple(layer for layer in LAYERS if layer not in ("mentions", "labels"))
@@ -27,8 +28,17 @@ def build_prediction(
             mentions.append(_place_mention(source, each, origins))
         elif not wanted_types or source.type in wanted_types:
             labels.append(replace(source, type=""))
+    if kind and get_kind(kind).layer == Layer.MENTIONS and get_kind(kind).compares_offsets:
+        _move_unplaced_quotes_past_text(mentions)
     others = {layer: [each for document in sent for each in getattr(document, layer)] for layer in OTHER_LAYERS}
     return replace(blank, mentions=mentions, labels=labels, **others)
+
+
+def _move_unplaced_quotes_past_text(mentions: Sequence[Mention]) -> None:
+    """Make each a false positive. Without a span it would be taken for a concept, and left out of the score."""
+    for start, mention in enumerate(mentions, _BEYOND_ANY_TEXT):
+        if not mention.spans and "doubt" in mention.attributes:
+            mention.spans = [(start, start + 1)]
 
 
 def _place_mention(sent: Mention, checked: CheckedAnnotation, origins: Sequence[tuple[str, int]]) -> Mention:

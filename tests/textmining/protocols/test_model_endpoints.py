@@ -121,17 +121,18 @@ def test_a_model_is_asked_only_for_the_relations_between_given_mentions():
     assert parse("openai", answer, kind="relations").relations[0].arguments == [("Arg1", "T7"), ("Arg2", "T8")]
 
 
-def test_a_quote_that_cannot_be_placed_is_flagged_and_is_no_mention():
+@pytest.mark.parametrize(("kind", "counts"), [("mentions", (2, 3, 0)), ("linking", (2, 3, 0)), ("concepts", (1, 1, 0))])
+def test_a_quote_that_cannot_be_placed_is_flagged_and_is_a_false_positive(kind, counts):
     blank = Document("7", title_and_abstract(*TEXT[1:]))
     gold, predicted = (
-        build_prediction(blank, check("openai", parse("openai", completion(entities(*quotes)))))
-        for quotes in (["Ada", "Ada"], ["Ada", "Ada", "Ada", "Babbage"])
+        build_prediction(blank, check("openai", parse("openai", completion(entities(*quotes)))), kind)
+        for quotes in (["Ada", "Ada"], ["Ada", "Ada", "Ada", "Babbage", "Babbage"])
     )
 
-    micro = score_documents("mentions", [gold], [predicted], Options())["micro"]
+    micro = score_documents(kind, [gold], [predicted], Options())["micro"]
 
-    assert ["doubt" in each.attributes for each in predicted.mentions] == [False, False, True, True]
-    assert (micro["tp"], micro["fp"], micro["fn"]) == (2, 0, 0)
+    assert ["doubt" in each.attributes for each in predicted.mentions] == [False, False, True, True, True]
+    assert (micro["tp"], micro["fp"], micro["fn"]) == counts
 
 
 @pytest.mark.parametrize(
