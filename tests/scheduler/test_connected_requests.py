@@ -75,6 +75,7 @@ def test_only_its_own_key_answers_a_request_and_only_once(gateway, entry):
         ({"query": "?failed=unobserved"}, ("refused", "model_failed")),
         ({"id": "another"}, ("invalid", "invalid_result")),
         ({"mentions": [[0, 1]]}, ("invalid", "invalid_result")),
+        ({"labels": [{"name": "Case", "rank": 2**64}]}, ("invalid", "invalid_result")),
     ],
 )
 def test_a_failure_or_a_wrong_result_counts_against_the_server(gateway, entry, result, expected):

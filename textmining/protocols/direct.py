@@ -136,7 +136,10 @@ def _tidy(annotations: list[Annotation]) -> list[Annotation]:
     """Spell the types as servers declare them, and merge exact repeats."""
     for each in annotations:
         each.type = format_type_name(each.type) or UNKNOWN_TYPE
-    return list({msgspec.msgpack.encode(each): each for each in annotations}.values())
+    try:
+        return list({msgspec.msgpack.encode(each): each for each in annotations}.values())
+    except OverflowError:  # otherwise it would pass for a fault of ours, and the server could void any request
+        raise ExchangeFailed(Cause.INVALID_RESULT, "A number in it is too large to be stored.") from None
 
 
 def _is_html(body: bytes) -> bool:
