@@ -1,5 +1,6 @@
 """`backup` and `restore`, as an operator runs them."""
 
+import gzip
 import io
 import json
 import shlex
@@ -12,7 +13,7 @@ import pytest
 from metaserver.ops.backups.format import read_frames, verify, write_frames
 from tests.e2e.test_upgrades import CARRY_ON, cut_to
 from tests.support.databases import ROOT
-from tests.support.fleet import challenge_for
+from tests.support.fleet import challenge_for, registration
 from tests.support.installation import wait_for
 from tests.support.stored import BACKUPS, FIXTURES, in_shell, load_dump, read_back
 
@@ -62,6 +63,18 @@ def test_a_backup_restores_to_either_database_with_the_same_rows_and_results(new
             assert read_back(target) == read_back(source)
         if origin == "sqlite":
             assert int(in_shell(target, CARRY_ON)) >= 9  # new rows get new ids
+
+
+def test_a_servers_token_is_encrypted_in_a_backup_and_works_after_a_restore(installation, new_installation):
+    token, path, target = "sk-0123456789abcdef", installation.folder / "all.backup", new_installation("sqlite")
+    server = registration("paid", 9, "key-of-paid", "secret-of-paid") | {"token": token}
+    installation.apply(challenge_for([], duration=10, rate=1) | {"servers": [server]})
+
+    installation.run("backup", path)
+    target.run("restore", path)
+
+    assert token.encode() not in gzip.decompress(path.read_bytes())
+    assert in_shell(target, "print(Server.objects.get().current_version().build_target().token)").strip() == token
 
 
 def test_a_backup_of_older_tables_goes_through_a_pipe_and_is_migrated(new_installation):

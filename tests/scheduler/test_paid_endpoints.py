@@ -144,6 +144,21 @@ def test_a_token_goes_only_to_the_host_that_it_was_given_for(cast):
     assert server.versions.get(pk=first.pk).build_target().token == ""
 
 
+def test_a_token_follows_no_redirect_and_is_polled_only_at_its_own_host(stage):
+    result = 200, {}, b'{"denotations": []}'
+    with Canned(result) as other:
+        elsewhere, at_home = (303, {"Location": other.url}, b""), (303, {"Location": "/result"}, b"")
+        stage.endpoint.replies = [elsewhere, elsewhere, at_home, result]
+        for protocol in ("openai", "pubannotation", "pubannotation"):
+            registry.update_server(stage.entry.server, {"protocol": protocol})
+            plan(stage)
+            dispatch()
+
+    assert list_outcomes() == [("refused", "redirect"), ("answered", ""), ("answered", "")]
+    assert [each["Authorization"] for each in stage.endpoint.headers] == [f"Bearer {TOKEN}"] * 4
+    assert [(each["Authorization"], each["X-Org"]) for each in other.headers] == [(None, None)]
+
+
 def test_teams_share_a_hosted_services_url_only_with_tokens(cast):
     hosted = {"protocol": "openai", "url": "https://llm.example.org/v1", "settings": {"model": "small"}}
     registry.update_server(cast.entry.server, hosted | {"token": TOKEN}, own_url=True)

@@ -16,7 +16,7 @@ from scheduler.runtime.database_thread import DatabaseThread
 
 def dispatch():
     """Send every planned request, commit what happened, and settle it. It needs a transactional database."""
-    planned, facts = Request.objects.filter(state=Request.State.PLANNED), store.WriteBuffer()
+    planned = Request.objects.filter(state=Request.State.PLANNED)
     claims = [
         store.Claim(
             each.pk, each.purpose, each.provider, each.documents, timezone.now(), store.read_recipient(each.entry_id)
@@ -24,6 +24,11 @@ def dispatch():
         for each in planned.order_by("pk")
     ]
     planned.update(state=Request.State.CLAIMED, planned_at=timezone.now())
+    send_claims(claims)
+
+
+def send_claims(claims):
+    facts = store.WriteBuffer()
 
     async def send_all():
         database = DatabaseThread()
