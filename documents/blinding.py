@@ -13,7 +13,7 @@ from challenges.access import challenges_entered_by, is_organizer_of
 from challenges.models import Phase, User
 from challenges.rate_limits import Rate
 from documents.fingerprints import are_alike
-from documents.gold import LABELS, count_classes, map_to_entity_type
+from documents.gold import LABELS, collect_relation_types, count_classes, map_to_entity_type
 from documents.models import Corpus, CorpusMember, Dataset, Document
 from textmining.model import normalise_type
 from textmining.tasks.base import Layer
@@ -109,12 +109,18 @@ def _find_blinded(dataset: Dataset) -> list[Dataset]:
 
 
 def find_revealed(dataset: Dataset) -> list[Dataset]:
-    """Return the other blinded datasets that this gold would reveal, because they share a document and a class."""
+    """Return the other blinded datasets that this gold would reveal.
+
+    Those share a document with it, and also a class or a type of relation.
+    """
     if dataset.gold_id is None:
         return []
     others = list_blinded_datasets().exclude(gold=None).exclude(pk=dataset.pk).order_by("pk")
     return [
-        each for each in others if find_shared_document(dataset.corpus, each.corpus) and _share_classes(dataset, each)
+        each
+        for each in others
+        if find_shared_document(dataset.corpus, each.corpus)
+        and (_share_classes(dataset, each) or collect_relation_types(dataset.gold) & collect_relation_types(each.gold))
     ]
 
 

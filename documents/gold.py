@@ -67,6 +67,18 @@ def _count_classes(annotation_set: int, digest: str) -> Counter[str]:
     return found
 
 
+def collect_relation_types(annotations: AnnotationSet | None) -> frozenset[str]:
+    """Return the types of its relations, normalised for comparison."""
+    return _collect_relation_types(annotations.pk, annotations.digest) if annotations else frozenset()
+
+
+@lru_cache(maxsize=256)
+def _collect_relation_types(annotation_set: int, digest: str) -> frozenset[str]:
+    """Cached in the same way as `_count_classes`."""
+    rows = Markup.objects.filter(annotation_set=annotation_set).values_list("relations", flat=True)
+    return frozenset(normalise_type(each["type"]) for relations in rows.iterator(500) for each in relations)
+
+
 def check_spelling(challenge: Challenge, slug: str) -> None:
     """Refuse a short name that differs from another dataset's only in letter case."""
     other = find_by_name(Dataset.objects.filter(task__challenge=challenge), "slug", slug)

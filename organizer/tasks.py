@@ -1,6 +1,6 @@
 """Validates, saves and deletes a challenge's tasks, and warns of settings that look like mistakes."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from itertools import combinations
 from typing import Any
 
@@ -21,8 +21,8 @@ from documents.blinding import (
     find_revealed,
     find_shared_document,
 )
-from documents.gold import LABELS, count_classes
-from documents.models import CorpusImport, Dataset
+from documents.gold import LABELS, collect_relation_types, count_classes
+from documents.models import AnnotationSet, CorpusImport, Dataset
 from evaluation.published_results import guard_published_results
 from evaluation.runs.freshness import mark_ranking_outdated
 from organizer import audited_changes
@@ -144,7 +144,10 @@ def delete_task(task: Task, by: Actor) -> None:
     audited_changes.delete(task, "task")
 
 
-def _can_score(kind: str, classes: Set[str]) -> bool:
+def _can_score(kind: str, gold: AnnotationSet) -> bool:
+    if KINDS[kind].layer == Layer.RELATIONS:
+        return bool(collect_relation_types(gold))
+    classes = count_classes(gold).keys()
     return LABELS in classes if KINDS[kind].layer == Layer.LABELS else bool(classes - {LABELS})
 
 
@@ -166,7 +169,7 @@ def find_warnings(task: Task) -> list[str]:
             doubts.append(f"{dataset.slug}: {refusal}")
         if not task.published:
             continue
-        if dataset.gold and not _can_score(task.kind, count_classes(dataset.gold).keys()):
+        if dataset.gold and not _can_score(task.kind, dataset.gold):
             doubts.append(f"The gold of {dataset.slug} has nothing that a task of {task.kind} scores.")
         if dataset.blinded and not dataset.is_for_feedback:
             if task.test_starts_at is None:

@@ -20,6 +20,7 @@ from evaluation.scoring_setup import DatasetScorer
 from evaluation.tasks.scoring_rules import build_score_command
 from metaserver import library
 from metaserver.commands.score import score
+from organizer.tasks import find_warnings
 from tests.organizer.helpers import API, call, run_next_import
 from tests.support.people import client_of
 from tests.support.rows import make_challenge
@@ -237,3 +238,13 @@ def test_the_star_takes_no_prediction_of_a_type_that_another_class_has(cast):
 
     runs = both("CHEMICAL", "Disease"), both("DISEASE", "CHEMICAL")
     assert [DatasetScorer(dataset).score(run.documents)["micro"]["f1"] for run in runs] == [1, 0]
+
+
+@pytest.mark.parametrize(("type", "status"), [("TREATS", 403), ("Causes", 200)])
+def test_a_gold_of_relations_alone_is_withheld_if_it_reveals_a_blinded_one(cast, type, status):
+    task = published(cast.challenge, kind="relations")
+    add(task, "test", collection("23", **LAYERS["relations"]), split="test")
+    add(task, "train", collection("12", relations=[Relation(type, [("", "D001241"), ("", "D001249")])]))
+
+    assert get(cast.member, "train", "gold").status_code == status
+    assert "has nothing that" not in " ".join(find_warnings(task))
