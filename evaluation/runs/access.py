@@ -54,6 +54,7 @@ class RunPermissions:
         self._sees_gold = cache(lambda dataset: may_see_gold(user, dataset))
         self._is_contested = cache(is_contested)
         self._refuses_feedback = cache(explain_no_feedback)
+        self._is_in_team = cache(lambda team_id: user.teams.filter(pk=team_id).exists())
 
     def organizes(self, run: Run) -> bool:
         return self._organizes(run.dataset)
@@ -68,7 +69,7 @@ class RunPermissions:
         if self._sees_gold(dataset):
             return self.organizes(run) or not run.final or dataset.task.results_published
         if _is_feedback(run):
-            return not self._refuses_feedback(dataset)
+            return self._is_in_team(run.team_id) and not self._refuses_feedback(dataset)
         # A team can withdraw any number of runs, so their scores could reveal the gold.
         if not dataset.task.results_published or run.withdrawn_at:
             return False
@@ -89,7 +90,7 @@ class RunPermissions:
         if self.sees_all_scores(run):
             return True
         is_sender = run.submitted_by_id == self.user.pk and run.source != Run.Source.IMPORTED
-        return self.user.teams.filter(pk=run.team_id).exists() if run.team_id else is_sender
+        return self._is_in_team(run.team_id) if run.team_id else is_sender
 
 
 def _is_feedback(run: Run) -> bool:

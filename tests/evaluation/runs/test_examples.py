@@ -149,6 +149,19 @@ def test_a_hidden_development_set_gives_a_team_a_few_rounded_scores_a_day(cast):
     assert cast.member.get(f"{example.api}runs/{first['id']}/").json()["score"] is None
 
 
+def test_an_organizer_who_competes_sees_no_other_teams_development_score(cast):
+    example = Example(cast, "linking")
+    run = f"{example.api}runs/{example.upload('development.tsv', 'development')['id']}/"
+    assert cast.organizer.get(run).json()["score"]["value"] == 1
+
+    rivals = cast.challenge.participations.latest("pk").team
+    example.challenge.participations.create(team=rivals, approved_at=timezone.now())
+    rivals.members.add(*example.challenge.organizers.all())
+
+    assert cast.organizer.get(run).json()["score"] is None
+    assert cast.member.get(run).json()["score"]["value"] == 1
+
+
 def test_the_organizer_chooses_whether_the_best_the_last_or_the_marked_run_ranks(cast):
     example = Example(cast, "labels")
     weak = (example.folder / "run.csv").read_bytes().replace(b"0.9", b"0.2")
