@@ -19,11 +19,12 @@ from documents.given import load_texts_with_given
 from documents.models import Dataset
 from documents.vocabularies import load_archive
 from textmining.files.format import list_writable
-from textmining.files.losses import LOST_MENTIONS
+from textmining.files.losses import LOST_MENTIONS, LOST_RELATIONS
 from textmining.files.table import format_tab_line
 from textmining.files.writer import WrittenFile, write
 from textmining.model import Collection, FormatError
 from textmining.scoring.label_lists import LIST
+from textmining.tasks.base import Layer
 
 PARTS = ("texts", "gold", "vocabulary")
 DOWNLOADS = rate_limits.Rate("downloads of datasets", 200, 3600)
@@ -101,9 +102,10 @@ def _write_texts(dataset: Dataset, format: str) -> tuple[str, WrittenFile]:
     return "texts", _add_notice_of_losses(written, f"{dataset.slug}-texts") if dataset.task.given else written
 
 
-def _add_notice_of_losses(written: WrittenFile, name: str) -> WrittenFile:
-    """A download can show no warning, and scores would be wrong if mentions were missing unnoticed."""
-    is_incomplete = any(LOST_MENTIONS in problem.message for problem in written.problems)
+def _add_notice_of_losses(written: WrittenFile, name: str, *, scores_relations: bool = False) -> WrittenFile:
+    """A download can show no warning, and scores would be wrong if annotations were missing unnoticed."""
+    losses = [LOST_MENTIONS, *(LOST_RELATIONS if scores_relations else ())]
+    is_incomplete = any(loss in problem.message for problem in written.problems for loss in losses)
     return written.with_notice(name) if is_incomplete else written
 
 
@@ -120,7 +122,8 @@ def _write_gold(user: User, dataset: Dataset, format: str, version: str) -> tupl
     if format == LIST:
         rows = dict.fromkeys(dataset.task.task_kind.build_list_rows(collection.documents))
         return name, WrittenFile("".join(map(format_tab_line, rows)), [], ".tsv", "text/tab-separated-values")
-    return name, _add_notice_of_losses(write(collection, format), f"{dataset.slug}-{name}")
+    written, scores_relations = write(collection, format), dataset.task.task_kind.layer == Layer.RELATIONS
+    return name, _add_notice_of_losses(written, f"{dataset.slug}-{name}", scores_relations=scores_relations)
 
 
 def list_offers(user: User, task: Task) -> list[DownloadOffer]:

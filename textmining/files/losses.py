@@ -14,6 +14,7 @@ Loss = tuple[str, str]
 Details = dict[str, Hashable]
 MAX_NAMES = 6
 LOST_MENTIONS = "mentions such as this"
+LOST_RELATIONS = ("relations between", "attributes of relations")
 _LAYER_NAMES = {"events": "events", "modifications": "modifications of events", "equivalences": "Equiv groups"}
 
 

@@ -168,7 +168,7 @@ class TaskKind:
 
     @property
     def gold_formats(self) -> tuple[str, ...]:
-        """The formats in which the gold can be downloaded. Each must hold all that is scored."""
+        """The formats in which the gold can be downloaded. By default, those that hold all that is scored."""
         if self.layer == Layer.LABELS:
             return (LIST, *list_writable("labels"))
         # `key` may use any field, so a format must also keep attributes, and mentions that have no span.

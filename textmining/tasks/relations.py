@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from textmining.analysis.examiner import Examiner
 from textmining.analysis.findings import Findings, ReportItem
 from textmining.analysis.locations import Locator, SectionOffsets, get_text_at, list_places
+from textmining.files.format import list_writable
 from textmining.model import Document, Mention
 from textmining.scoring.options import (
     BC5CDR,
@@ -108,6 +109,11 @@ class Relations(TaskKind):
 
     examiner = RelationExaminer
     links_places = True
+
+    @property
+    def gold_formats(self) -> tuple[str, ...]:
+        """Formats that hold any relation come first. The others link only concepts, or only mentions."""
+        return tuple(dict.fromkeys((*super().gold_formats, *list_writable("relations"))))
 
     def build_stand_in_gold(self, text: Document, predicted: Document) -> Document:
         stand_in = super().build_stand_in_gold(text, predicted)

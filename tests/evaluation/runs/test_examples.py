@@ -98,6 +98,14 @@ def test_given_mentions_come_in_every_format_without_what_is_scored(cast, name, 
     ]
 
 
+def test_relations_between_concepts_come_back_as_the_same_pubtator(cast):
+    example = Example(cast, "relations")
+
+    gold = cast.member.get(f"{example.api}datasets/training/gold/?as=pubtator")
+
+    assert gold.text.strip() == (example.folder / "training.pubtator").read_text().strip()
+
+
 def test_given_mentions_are_withheld_while_another_task_scores_them(cast, tmp_path):
     second = '[[tasks]]\nslug = "ner"\n[[corpora]]\nslug = "ner"\ntask = "ner"\npath = "test.pubtator"\n[[corpora]]'
     example = Example(cast, "relations", copy_example(tmp_path, "relations", "[[corpora]]", second))

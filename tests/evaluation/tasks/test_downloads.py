@@ -91,7 +91,11 @@ def test_the_gold_scores_full_marks_in_every_format_offered_and_the_texts_hold_n
     [offer], key = call(cast.member, "get", "tasks/open/datasets/"), DatasetScorer(dataset)
 
     for format in offer["gold_formats"]:
-        gold = read_annotations(downloaded(cast.member, "set", "gold", format), kind)
+        file = downloaded(cast.member, "set", "gold", format)
+        if kind == "relations" and format in ("pubannotation", "standoff", "label-studio", "drugprot-relations"):
+            assert b"cannot hold relations between concepts" in zipfile.ZipFile(io.BytesIO(file.data)).read("NOTICE")
+            continue
+        gold = read_annotations(file, kind)
         counts = {each.counts for each in key.score(gold.documents).documents}
         assert counts and all(0 < each.gold == each.gold_matched == each.predicted for each in counts), format
     for format in offer["text_formats"]:
@@ -248,3 +252,13 @@ def test_a_gold_of_relations_alone_is_withheld_if_it_reveals_a_blinded_one(cast,
 
     assert get(cast.member, "train", "gold").status_code == status
     assert "has nothing that" not in " ".join(find_warnings(task))
+
+
+def test_relations_between_mentions_come_as_drugprots_table_but_not_as_pubtator(cast):
+    mentions = [Mention(0, [(0, 7)], "Aspirin", "Drug", id="T1"), Mention(1, [(6, 12)], "asthma", "Disease", id="T2")]
+    relations = [Relation("Treats", [("Arg1", "T1"), ("Arg2", "T2")])]
+    add(published(cast.challenge, kind="relations"), "set", collection(mentions=mentions, relations=relations))
+
+    assert "cannot hold relations" in unzipped(get(cast.member, "set", "gold", **{"as": "pubtator"}))["NOTICE"]
+    table = unzipped(get(cast.member, "set", "gold", **{"as": "drugprot-relations"}))["set-gold-v1.tsv"]
+    assert table.splitlines() == [f"{id}\tTreats\tArg1:T1\tArg2:T2" for id in "12"]
