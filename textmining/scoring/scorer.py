@@ -68,7 +68,10 @@ class Scorer:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         names = {_get_written_type(item) for pair in self.pairs for item in getattr(pair.gold, self.kind.layer)}
-        return {name.casefold(): name for name in sorted(names, reverse=True)}
+        spellings = {name.casefold(): name for name in sorted(names, reverse=True)}
+        # A server declares the label "Case Report" as CASE_REPORT, and a model then answers with that spelling.
+        declared = {"_".join(key.replace("-", " ").split()): name for key, name in spellings.items() if key[:1] != "-"}
+        return declared | spellings
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:
         types = build_type_rows(document.types for document in documents)

@@ -176,3 +176,12 @@ def test_a_sample_has_the_means_that_its_documents_would_have_if_they_were_writt
     for measure in kind.measures:
         [value] = kind.build_resampler(original, measure.name)(weights)
         assert value == pytest.approx(measure.get_value(kind.get_averages(sample))), measure.name
+
+
+def test_a_label_matches_in_the_spelling_that_a_server_declares():
+    gold = [library.Document("1", labels=[library.Label("Case Report"), library.Label("-1")])]
+    run = [library.Document("1", labels=[library.Label("CASE_REPORT"), library.Label("1")])]
+
+    micro = library.score("labels", gold, run)["micro"]
+
+    assert (micro["tp"], micro["fp"], micro["fn"]) == (1, 1, 1)
