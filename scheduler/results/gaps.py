@@ -90,6 +90,8 @@ def record_self_check(check: SelfCheck, gateway_incarnation: str) -> bool:
 def add_gap(blind: PendingGap) -> None:
     kind = {"reason": blind.reason, "server_id": blind.server_id}
     touching = Gap.objects.filter(**kind, starts_at__lte=blind.ends_at, ends_at__gte=blind.starts_at)
+    if blind.reason == Gap.Reason.CLOCK_STEP:  # a step that covers new time needs a new row, which starts a recount
+        touching = touching.filter(starts_at__lte=blind.starts_at, ends_at__gte=blind.ends_at)
     gap = touching.first() or Gap(**kind, starts_at=blind.starts_at, ends_at=blind.ends_at)
     gap.starts_at, gap.ends_at = min(gap.starts_at, blind.starts_at), max(gap.ends_at, blind.ends_at)
     gap.save()

@@ -3,8 +3,8 @@
 import pytest
 
 from scheduler.models import Gap, Watch
-from scheduler.results.gaps import SelfCheck, merge_gaps, record_self_check
-from scheduler.runtime.clock import LoopMonitor, Timestamp
+from scheduler.results.gaps import SelfCheck, add_gap, merge_gaps, record_self_check
+from scheduler.runtime.clock import LoopMonitor, PendingGap, Timestamp
 from tests.support.rows import at, make_gap, seconds_of
 
 
@@ -63,3 +63,10 @@ def test_the_loop_watch_notices_stalls_and_clock_steps(monkeypatch, wall, elapse
     )
 
     assert spans(LoopMonitor().take()) == gaps
+
+
+def test_a_second_step_of_the_clock_gets_a_gap_of_its_own(db):
+    for starts, ends in ((0, 30), (28, 34), (28, 34)):
+        add_gap(PendingGap(at(starts), at(ends), Gap.Reason.CLOCK_STEP))
+
+    assert list(Gap.objects.order_by("pk").values_list("ends_at", flat=True)) == [at(30), at(34)]

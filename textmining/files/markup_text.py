@@ -10,7 +10,7 @@ from textmining.files.syntax import describe_line, normalise_line_ends, parse_xm
 from textmining.model import Document, Fault, FormatError, title_and_abstract
 
 Element = etree._Element
-_PROLOGUE = r"\s*+(?:(?:<\?.*?\?>|<!--.*?-->)\s*+)*+"
+_PROLOGUE = r"\s*+(?>(?:(?:<\?.*?\?>|<!--.*?-->)\s*+)*)"
 _HTML = re.compile(_PROLOGUE + r"<(?:!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
 _CORPUS_FORMAT = re.compile(r"<(?:passage|Pubmed(?:Book)?Article(?:Set)?|collection>\s*<source)[\s>/]")
 _SPACES = re.compile(r"[ \t\r\n\f]+")

@@ -12,9 +12,9 @@ from textmining.files.syntax import split_lines
 from textmining.model import FormatError
 
 # A square bracket alone does not start JSON, because PubMed puts translated titles in square brackets.
-_JSON_START = re.compile(r'\{|\[\s*[{\]]|\[\s*\[?\s*"(?:[^"\\]|\\.)*+"\s*,\s*["{]')
+_JSON_START = re.compile(r'\{|\[\s*[{\]]|\[\s*\[?\s*"(?>(?:[^"\\]|\\.)*)"\s*,\s*["{]')
 _XML_START = re.compile(r"<[?!]|<(collection|document|Pubmed)")
-_XML_ROOT = re.compile(r"(?:\s|<!--.*?-->|<[?!][^<>]*+>?|\]\s*>)*+<([\w:.-]+)", re.DOTALL)
+_XML_ROOT = re.compile(r"(?>(?:\s|<!--.*?-->|<[?!][^<>]*+>?|\]\s*>)*)<([\w:.-]+)", re.DOTALL)
 
 
 class Sample:

@@ -12,9 +12,9 @@ from textmining.model import Fault, FormatError, Problem
 
 # A row opens with an identifier and a separator; prose has a space after its punctuation.
 _ROW_START = re.compile(r' *"?[^\s,;|"]+"? *(\t|[,;|](?=\S| +"| +[TA] *[,;|:]))')
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_QUOTED = re.compile(r'"(?>(?:[^"]|"")*)"')
 # A quoted cell may hold tabs or line breaks. With both, it is more likely two rows that each have a stray quote.
-_TAB_CELL = re.compile(r'("(?:[^"\t]|"")*+"|"(?:[^"\n]|"")*+"|[^\t\n]*)(\t|\n|\Z)')
+_TAB_CELL = re.compile(r'("(?>(?:[^"\t]|"")*)"|"(?>(?:[^"\n]|"")*)"|[^\t\n]*)(\t|\n|\Z)')
 # A line is data, and no title, if it starts with an id, or has offsets or a long text.
 _DATA = re.compile(r"^[0-9]+\t|\t\w?:[0-9]+:[0-9]+|\t[0-9]+\t[0-9]+|\t[^\t]{100}")
 _PROBABILITY = re.compile(r"|0|[01][.,]0*|1|0?[.,][0-9]+|[0-9]([.,][0-9]+)?[eE]-[0-9]+")

@@ -11,6 +11,9 @@ from textmining.protocols.base import ServerState, format_type_name
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import build_prediction
 from textmining.providers import ABSTRACTS, ServedText, build_served_text
+from textmining.tasks.concepts import Concepts
+from textmining.tasks.linking import Linking
+from textmining.tasks.mentions import Mentions
 
 
 class TargetError(Exception):
@@ -94,7 +97,7 @@ class Client(ABC):
 
     def list_kinds(self) -> tuple[str, ...]:
         """Return the task kinds that its answers can be scored as."""
-        return ("mentions", "concepts", "linking")
+        return (Mentions.name, Concepts.name, Linking.name)
 
     def list_urls(self) -> dict[str, str]:
         """Return the URLs that the open target must be configured with, by label."""

@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
 from scheduler.dispatcher.queue_runner import QueueRunner
@@ -45,9 +46,13 @@ def test_a_queue_becomes_a_scored_run(rig, protocol, false_positives):
     rig.practice.save()
     queue = rig.start(rig.public)
 
+    @transaction.atomic
+    def advance():
+        return QueueRunner(queue.pk).advance(observing=True)
+
     for _ in range(3):
-        send_claims([QueueRunner(queue.pk).advance(observing=True).claim])
-    assert QueueRunner(queue.pk).advance(observing=True).over
+        send_claims([advance().claim])
+    assert advance().over
     end_queues()
 
     micro = rig.run().result.figures["micro"]

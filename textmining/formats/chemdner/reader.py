@@ -42,9 +42,9 @@ _SECTIONS = {"t": TITLE, "title": TITLE, "a": ABSTRACT, "abstract": ABSTRACT}
 SPACED_ROW = re.compile(r" *\S+ +[TtAa](:| +)[0-9]+(:| +)[0-9]+( |$)")
 # Prose has two words, ends a sentence, or is in a script that may have no spaces.
 _PROSE = re.compile(r"\S\s+\S|[.?!]\s*$|[^\x00-\u052f]")
-_CLEAN_ITEMS = re.compile(r"(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*+")
-_CLEAN_OFFSETS = re.compile(r"(?:[0-9]{1,9}\t)*+")
-_CLEAN_SCORES = re.compile(r"(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*+")
+_CLEAN_ITEMS = re.compile(r"(?>(?:[TA]:[0-9]{1,9}:[0-9]{1,9}\t)*)")
+_CLEAN_OFFSETS = re.compile(r"(?>(?:[0-9]{1,9}\t)*)")
+_CLEAN_SCORES = re.compile(r"(?>(?:[0-9]{1,9}(?:\.[0-9]++)?\t)*)")
 _ROWS_AT_ONCE = 1000  # few enough that the passes over their columns stay in the processor's cache
 _TEXTS = ["id", "title", "abstract"]
 _ANNOTATIONS = ["id", "section", "start", "end", "text", "type", "identifier"]
