@@ -8,9 +8,9 @@ from documents.blinding import is_hidden_from
 from documents.gold import LABELS, build_type_map, count_classes, map_to_entity_type
 from documents.models import Dataset
 from servers.models import Entry
-from textmining.model import normalise_type
+from textmining.model import format_type_name, normalise_type
 from textmining.protocols import list_scoring_kinds
-from textmining.protocols.base import BUILT_IN_TYPES, UNKNOWN_TYPE, format_type_name
+from textmining.protocols.base import BUILT_IN_TYPES, UNKNOWN_TYPE
 from textmining.tasks import list_typed_kinds
 
 _ADVICE = "If only the names differ, an organizer can add them to the task's type_map."

@@ -14,8 +14,9 @@ from servers import credentials, keys
 from servers.history import record_event
 from servers.models import EntityType, Entry, Server, ServerVersion, validate_type_name
 from textmining.http.addresses import build_url_key
+from textmining.model import format_type_name
 from textmining.protocols import PROTOCOLS, Protocol, find_type_fault, list_settings
-from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES, format_type_name
+from textmining.protocols.base import BUILT_IN_TYPES, TASK_TYPES
 from textmining.registry import PluginError
 
 MANDATORY = ("name", "institution", "administrator", "email", "language")

@@ -205,6 +205,11 @@ def find_section(sections: list[Section], offset: int) -> int:
 
 
 @lru_cache(maxsize=4096)
+def format_type_name(text: str) -> str:
+    """Spell a type as a server declares it, so that `Case report` becomes `CASE_REPORT`."""
+    return "_".join(text.upper().replace("-", " ").split())
+
+
 def normalise_type(name: str) -> str:
     """Normalise a type for comparison, so that `Cell line` equals `CELL_LINE`, and CTD's `chem` equals `chemical`."""
     key = re.sub(r"[\s_-]", "", name).casefold()

@@ -10,8 +10,7 @@ from pathlib import Path
 from textmining.files.corpus import attach_annotations, drop_repeats, load_texts, move_mentions
 from textmining.files.sources import MAX_BYTES
 from textmining.files.type_checks import check_types
-from textmining.model import Collection, Document, Fault, FormatError, Mention, Problem
-from textmining.protocols.base import format_type_name
+from textmining.model import Collection, Document, Fault, FormatError, Mention, Problem, format_type_name
 from textmining.scoring.entity_types import EntityTypes
 from textmining.scoring.files import add_entities, read_annotations
 from textmining.scoring.options import OptionError, Options

@@ -49,10 +49,6 @@ def is_entity_type(name: str) -> bool:
     return name not in TASK_TYPES
 
 
-def format_type_name(text: str) -> str:
-    return "_".join(text.upper().replace("-", " ").split())
-
-
 @dataclass(frozen=True)
 class Target:
     """All that a protocol needs to know about the server that it calls."""

@@ -14,17 +14,9 @@ from textmining.formats.bioc.xml_elements import read_infons, read_relation
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call
 from textmining.identifiers import join_identifiers, read_identifiers
-from textmining.model import ABSTRACT, TITLE, Document, FormatError, Mention, Span, title_and_abstract
+from textmining.model import ABSTRACT, TITLE, Document, FormatError, Mention, Span, format_type_name, title_and_abstract
 from textmining.protocols.annotations import SentAnnotation
-from textmining.protocols.base import (
-    ACTION_TERM,
-    BUILT_IN_TYPES,
-    LABEL_TYPES,
-    STARTERS,
-    UNKNOWN_TYPE,
-    Target,
-    format_type_name,
-)
+from textmining.protocols.base import ACTION_TERM, BUILT_IN_TYPES, LABEL_TYPES, STARTERS, UNKNOWN_TYPE, Target
 from textmining.protocols.direct import DirectProtocol, parse_xml_root
 from textmining.protocols.limits import SizeLimit
 from textmining.protocols.offsets import CheckedAnnotation, accept_unlocated, check_annotations

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from textmining.files.syntax import parse_xml_bytes
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
 from textmining.http.messages import Call, Reply
-from textmining.model import Document, FormatError
+from textmining.model import Document, FormatError, format_type_name
 from textmining.protocols.annotations import rename_types
 from textmining.protocols.base import (
     PROTOCOLS,
@@ -21,7 +21,6 @@ from textmining.protocols.base import (
     Example,
     Protocol,
     Target,
-    format_type_name,
     require_http_success,
     suggest_protocol,
 )

@@ -9,8 +9,8 @@ from textmining.files.formulas import unescape_formulas
 from textmining.files.syntax import decode, quote_value, split_lines
 from textmining.files.table import read_rows
 from textmining.identifiers import join_identifiers
-from textmining.model import Document, Fault, FormatError, Problem
-from textmining.protocols.base import UNKNOWN_TYPE, format_type_name
+from textmining.model import Document, Fault, FormatError, Problem, format_type_name
+from textmining.protocols.base import UNKNOWN_TYPE
 from textmining.providers import ServedText, build_served_text
 
 MAX_DICTIONARY_BYTES = 256 * 1024**2

@@ -6,7 +6,7 @@ from functools import cached_property
 from math import fsum, sqrt
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from textmining.model import Document, Label, Problem
+from textmining.model import Document, Label, Problem, format_type_name
 from textmining.scoring.measures import TYPE_MACRO, TYPE_WEIGHTED
 from textmining.scoring.options import BC5CDR, Options
 from textmining.scoring.results import Counts, DocumentScore, Figures, ratio
@@ -70,7 +70,10 @@ class Scorer:
         names = {_get_written_type(item) for pair in self.pairs for item in getattr(pair.gold, self.kind.layer)}
         spellings = {name.casefold(): name for name in sorted(names, reverse=True)}
         # A server declares the label "Case Report" as CASE_REPORT, and a model then answers with that spelling.
-        declared = {"_".join(key.replace("-", " ").split()): name for key, name in spellings.items() if key[:1] != "-"}
+        # A leading minus is part of the label: -1 must not match 1.
+        declared = {
+            format_type_name(key).casefold(): name for key, name in spellings.items() if not key.startswith("-")
+        }
         return declared | spellings
 
     def compute_figures(self, documents: Sequence[DocumentScore]) -> Figures:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from textmining.http.causes import Cause, ExchangeFailed
-from textmining.model import Document, split_title
+from textmining.model import Document, format_type_name, split_title
 from textmining.protocols.annotations import SentAnnotation, list_annotations, rename_types
-from textmining.protocols.base import ServerState, format_type_name
+from textmining.protocols.base import ServerState
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.protocols.predictions import build_prediction
 from textmining.providers import ABSTRACTS, ServedText, build_served_text

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from textmining.http.addresses import find_url_fault
+from textmining.model import format_type_name
 from textmining.protocols import PROTOCOLS
-from textmining.protocols.base import Target, format_type_name
+from textmining.protocols.base import Target
 from textmining.protocols.openai import KIND
 from textmining.targets.becalm import BecalmClient, parse_address
 from textmining.targets.client import Client, TargetError

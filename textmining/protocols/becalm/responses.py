@@ -11,9 +11,19 @@ from textmining.formats import becalm
 from textmining.formats.becalm import WireAnnotation
 from textmining.formats.bioc import reader
 from textmining.identifiers import join_identifiers, read_identifiers
-from textmining.model import ABSTRACT, TITLE, Collection, Document, Fault, FormatError, Mention, Section
+from textmining.model import (
+    ABSTRACT,
+    TITLE,
+    Collection,
+    Document,
+    Fault,
+    FormatError,
+    Mention,
+    Section,
+    format_type_name,
+)
 from textmining.protocols.annotations import build_documents
-from textmining.protocols.base import UNKNOWN_TYPE, format_type_name
+from textmining.protocols.base import UNKNOWN_TYPE
 from textmining.protocols.becalm.errors import CallbackError, ErrorCode
 from textmining.protocols.becalm.plain_json import PlainAnnotation, read_plain_annotations
 from textmining.protocols.limits import MAX_ANNOTATIONS, OFFSETS_BELOW, require_shallow
