@@ -49,7 +49,7 @@ class RequestQueue:
                     return [_BUSY]
                 cleanup.callback(self._places_without_body.release)
                 environ[ARRIVED_AT] = timezone.now()
-            # A longer body is no run. Django reads it, or refuses it unread.
+            # A body over this size cannot be a run, so we do not time it. Django reads or refuses it.
             elif length <= MAX_RUN_BYTES + ENVELOPE_BYTES:
                 body = cleanup.enter_context(SpooledTemporaryFile(_KEPT_IN_MEMORY))
                 shutil.copyfileobj(environ["wsgi.input"], body, _READ_AT_ONCE)
@@ -72,7 +72,7 @@ class RequestQueue:
 
 
 class _Response:
-    """Keeps the request's turn until the last byte is produced, since a streamed export reads the database."""
+    """Keeps the database connection until the response ends, because a streamed export still runs queries."""
 
     def __init__(self, chunks: Iterable[bytes], cleanup: ExitStack) -> None:
         self._chunks = chunks

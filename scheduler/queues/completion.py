@@ -1,4 +1,7 @@
-"""The periodic job that ends a finished or expired queue, after asking again for answers that we may have spoilt."""
+"""The periodic job that ends a queue when every document has a result, or when its time is over.
+
+Before it ends a complete queue, it asks again for the documents that we may have failed to serve.
+"""
 
 from datetime import datetime, timedelta
 
