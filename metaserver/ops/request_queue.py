@@ -23,6 +23,7 @@ from django.utils import timezone
 
 from common.turns import Turns
 from common.uploads import ARRIVED_AT, ENVELOPE_BYTES
+from metaserver.ops.paused_uploads import PausedUploads
 from metaserver.ops.proxies import get_client_address
 from metaserver.ops.storage_failures import build_unavailable_response, describe_storage_failure
 
@@ -41,15 +42,17 @@ class _Refused(Exception):
 class _ThreadLimit:
     """Limits the threads that one kind of request may hold: in all, and for one client's address."""
 
-    def __init__(self, in_all: int, per_client: int) -> None:
-        self._in_all, self._per_client = in_all, per_client
+    def __init__(self, in_all: int, per_client: int, reserved: int = 0) -> None:
+        """The last `reserved` threads go only to addresses that hold none, so that a few cannot take them all."""
+        self._in_all, self._per_client, self._reserved = in_all, per_client, reserved
         self._held: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     @contextmanager
     def hold(self, client: str) -> Iterator[None]:
         with self._lock:
-            if self._held.total() >= self._in_all or self._held[client] >= self._per_client:
+            free, own = self._in_all - self._held.total(), self._held[client]
+            if free <= (self._reserved if own else 0) or own >= self._per_client:
                 message = "The site is too busy to answer. Try again in a few seconds."
                 raise _Refused("503 Service Unavailable", message, ("Retry-After", "5"))
             self._held[client] += 1
@@ -66,9 +69,10 @@ class RequestQueue:
     def __init__(self, application: WSGIApplication) -> None:
         self._application = application
         self._without_body, self._page_turns = _ThreadLimit(192, 192), Turns(4)
-        self._with_body, self._upload_turns = _ThreadLimit(192, 64), Turns(2)
+        self._with_body, self._upload_turns = _ThreadLimit(192, 64, reserved=64), Turns(2)
         self._downloads, self._download_turns = _ThreadLimit(64, 16), Turns(1)
         self._health_checks, self._health_turns = _ThreadLimit(32, 32), Turns(1)
+        self._paused = PausedUploads()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         try:
@@ -87,13 +91,21 @@ class RequestQueue:
     def _answer(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         length, client = int(environ.get("CONTENT_LENGTH") or 0), get_client_address(environ)
         threads, turns = self._choose_limits(environ["PATH_INFO"], length)
-        with threads.hold(client), _receive_body(environ, length), turns.take(), ExitStack() as cleanup:
+        if length and "SERVER_PORT" in environ:
+            self._paused.watch(int(environ["SERVER_PORT"]))
+        with (
+            threads.hold(client),
+            _receive_body(environ, length),
+            self._paused.answering(),
+            turns.take(),
+            ExitStack() as cleanup,
+        ):
             response: Any = self._application(environ, start_response)
             cleanup.callback(response.close)
             if not response.streaming or isinstance(response, FileResponse):  # only static files, which are small
                 return [b"".join(response)]  # the web server sends a list without a thread
             cleanup.enter_context(self._downloads.hold(client))
-            return _Download(iter(response), self._download_turns, cleanup.pop_all())
+            return _Download(iter(response), self._download_turns, self._paused, cleanup.pop_all())
 
     def _choose_limits(self, path: str, length: int) -> tuple[_ThreadLimit, Turns]:
         if length:
@@ -135,14 +147,14 @@ class _UnreadBody:
 class _Download:
     """A streamed response, which takes a turn for each piece because it may run queries."""
 
-    def __init__(self, pieces: Iterator[bytes], turns: Turns, cleanup: ExitStack) -> None:
-        self._pieces, self._turns, self._cleanup = pieces, turns, cleanup
+    def __init__(self, pieces: Iterator[bytes], turns: Turns, paused: PausedUploads, cleanup: ExitStack) -> None:
+        self._pieces, self._turns, self._paused, self._cleanup = pieces, turns, paused, cleanup
 
     def __iter__(self) -> "_Download":
         return self
 
     def __next__(self) -> bytes:
-        with self._turns.take():
+        with self._paused.answering(), self._turns.take():
             return next(self._pieces)
 
     def close(self) -> None:

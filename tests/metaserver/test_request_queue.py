@@ -2,9 +2,14 @@
 
 import io
 import json
+import socket
+import subprocess
+import sys
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -13,6 +18,8 @@ from django.http import HttpResponse, StreamingHttpResponse
 
 from metaserver.ops import request_queue
 from metaserver.ops.request_queue import RequestQueue
+from metaserver.startup import find_free_port
+from tests.support.installation import wait_for
 
 FULL_DISK = Path("/dev/full")
 
@@ -82,3 +89,62 @@ def test_an_upload_to_a_full_disk_is_read_to_its_end_and_gets_a_json_503(send, m
     status, [reply] = send("/api/v1/runs/", length=length, body=upload).result(10)
 
     assert (status, upload.tell()) == (503, length) and "The fault is ours" in json.loads(reply)["detail"]
+
+
+WEB_SERVER = """
+import sys, time
+from django.conf import settings
+from django.http import HttpResponse
+from granian import Granian
+from metaserver.ops import paused_uploads, request_queue
+
+def answer(environ, start_response):
+    time.sleep(float(environ["QUERY_STRING"] or 0))
+    start_response("200 OK", [])
+    return HttpResponse()
+
+settings.configure(TRUSTED_PROXIES=[], MAX_UPLOAD_BYTES=1000)
+paused_uploads.MAX_PAUSE = 0.7
+server = Granian("", port=int(sys.argv[1]), interface="wsgi", blocking_threads=512, workers_kill_timeout=1)
+server.serve(target_loader=lambda: request_queue.RequestQueue(answer), wrap_loader=False)
+"""
+
+
+@pytest.fixture
+def post():
+    """Start the real web server, and yield a function that sends the head of a POST from a loopback address."""
+    port = find_free_port("127.0.0.1")
+
+    def is_listening():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), 10) as connection:
+            connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            return read_status(connection) == 200
+
+    def send_head(address, length, path="/"):
+        connection = cleanup.enter_context(socket.create_connection(("127.0.0.1", port), 10, (address, 0)))
+        connection.sendall(f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n\r\nx".encode())
+        return connection
+
+    with subprocess.Popen([sys.executable, "-c", WEB_SERVER, str(port)]) as server, ExitStack() as cleanup:
+        cleanup.callback(server.terminate)
+        wait_for(is_listening, "the web server", timeout=30, every=0.05)
+        yield send_head
+
+
+def read_status(connection):
+    return int(connection.recv(1000).split()[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how long a connection has been silent")
+def test_paused_uploads_from_three_addresses_block_nobody_and_are_ended_but_slow_ones_are_not(post):
+    paused = [post(f"127.0.0.{number}", 1000) for number in (2, 3, 4) for _ in range(64)]
+    assert read_status(post("127.0.0.6", 1)) == 200
+
+    slow, waiting_for_us = post("127.0.0.5", 13), post("127.0.0.7", 1, "/?1")
+    for _ in range(12):
+        time.sleep(0.1)
+        slow.sendall(b"x")
+
+    assert [read_status(slow), read_status(waiting_for_us)] == [200, 200]
+    assert {read_status(each) for each in paused} - {503} == {400}
+    assert read_status(post("127.0.0.2", 1)) == 200
