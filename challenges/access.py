@@ -82,6 +82,10 @@ def open_challenge(challenges: QuerySet[Challenge], slug: str) -> Challenge:
     return challenge
 
 
+def open_organized_challenge(user: User, slug: str) -> Challenge:
+    return open_challenge(challenges_organized_by(user), slug)
+
+
 def open_participation(user: User, slug: str, team_id: int) -> Participation:
     challenge = open_challenge(challenges_visible_to(user), slug)
     visible = participations_visible_to(user).select_related("team", "challenge")

@@ -105,10 +105,11 @@ def withdraw(participation: Participation, by: audit.Actor) -> None:
 
 
 @transaction.atomic
-def invite_team(challenge: Challenge, name: str, organizer: User, by: audit.Actor) -> tuple[Team, str]:
+def invite_team(challenge: Challenge, name: str, by: audit.Actor) -> tuple[Team, str]:
     """Return the challenge's team of this name and a link to join it. A new team is created and approved."""
+    assert by.user
     team = invitations.get_or_create_team(challenge, _normalise_spaces(name))[0].team
-    if get_approved_participations(team).exclude(challenge__in=challenges_organized_by(organizer)):
+    if get_approved_participations(team).exclude(challenge__in=challenges_organized_by(by.user)):
         raise ValidationError("This team is also in a challenge that you do not run, so only its members can invite.")
     audit.record(challenge, by, "invited", "team", team.name)
     return team, invitations.invite(Invitation.Role.MEMBER, team=team)

@@ -20,6 +20,7 @@ from challenges.access import (
     challenges_to_join,
     challenges_with_public_results,
     open_challenge,
+    open_organized_challenge,
 )
 from challenges.forms import (
     AccountForm,
@@ -256,11 +257,11 @@ def withdraw_request(request: SignedInRequest, team_id: int, slug: str) -> HttpR
 
 
 def invite_team(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = open_challenge(challenges_organized_by(request.user), slug)
+    challenge = open_organized_challenge(request.user, slug)
     form = TeamInvitationForm(get_post_data(request), initial=request.GET.dict())
     context: dict[str, object] = {"challenge": challenge, "form": form, "days": invitations.VALID_FOR.days}
     if form.is_valid():
         with show_errors_on(form):
             name, by = form.cleaned_data["team"], audit.page_actor(request.user)
-            context["team"], context["link"] = teams.invite_team(challenge, name, request.user, by)
+            context["team"], context["link"] = teams.invite_team(challenge, name, by)
     return render(request, "challenges/invite_team.html", context)

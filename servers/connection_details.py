@@ -5,13 +5,16 @@ import re
 import shlex
 from contextlib import suppress
 from ipaddress import IPv4Address
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import httpx
 from django.conf import settings
-from django.http import Http404
+from django.http import Http404, HttpResponse
 
-from servers.models import ServerVersion
+from challenges.access import is_member
+from challenges.models import User
+from common.downloads import build_download
+from servers.models import Entry, ServerVersion
 from textmining.http.addresses import is_same_origin
 from textmining.http.messages import Call
 from textmining.protocols import DEFAULT_PROTOCOL
@@ -40,12 +43,16 @@ class CurlCommand(NamedTuple):
     expect: str
 
 
-def list_callback_urls(version: ServerVersion) -> dict[str, str]:
-    return version.get_protocol().list_callback_urls(version.settings, settings.GATEWAY_URL)
-
-
-def list_provider_urls(version: ServerVersion) -> dict[str, str]:
-    return version.get_protocol().list_provider_urls(settings.GATEWAY_URL)
+def describe_connection(user: User, entry: Entry) -> dict[str, Any]:
+    """Return what both the server's page and the API say about connecting it."""
+    version = entry.server.current_version()
+    return {
+        "callback_urls": version.get_protocol().list_callback_urls(version.settings, settings.GATEWAY_URL),
+        "provider_urls": version.get_protocol().list_provider_urls(settings.GATEWAY_URL),
+        "deadline": entry.challenge.deadline,
+        "firewall": list_firewall_rules(version),
+        "commands": list_curl_commands(version) if is_member(user, entry.server.team) else [],
+    }
 
 
 def _split_address(url: str) -> tuple[str, int]:
@@ -157,3 +164,8 @@ def build_starter_source(version: ServerVersion) -> str:
         return f'"{found[1]}", {json.dumps(defaults.get(found[1], found[2]))}'
 
     return re.sub(r'"(NER_\w+)", "([^"]*)"', fill_in, starter.read_text(encoding="utf-8"))
+
+
+def download_starter(entry: Entry) -> HttpResponse:
+    source = build_starter_source(entry.server.current_version())
+    return build_download(source, STARTER_NAME, "text/x-python; charset=utf-8")

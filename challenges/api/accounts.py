@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from rest_framework import serializers, viewsets
 from rest_framework.exceptions import PermissionDenied, ValidationError
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
@@ -76,14 +76,12 @@ def _raise_form_errors(form: BaseForm) -> None:
         raise ValidationError({names.get(name, name): list(map(str, each)) for name, each in form.errors.items()})
 
 
-class AnonymousView(APIView):
+class Anonymous(viewsets.ViewSet):
     authentication_classes = ()
     permission_classes = (AllowAny,)
 
-
-class SignUp(AnonymousView):
     @extend_schema(request=CredentialsSerializer, responses={202: None})
-    def post(self, request: Request) -> Response:
+    def sign_up(self, request: Request) -> Response:
         """Mail a link that verifies the address. The reply is the same if it has an account."""
         if not is_open_for_sign_up():
             raise PermissionDenied("Accounts are made by invitation. Ask the organizers for a link.")
@@ -95,20 +93,16 @@ class SignUp(AnonymousView):
             EmailAddress.objects.get(user=user).send_confirmation(request._request, signup=True)
         return Response(status=202)
 
-
-class Verify(AnonymousView):
     @extend_schema(request=MailedKeySerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    def verify(self, request: Request) -> Response:
         """Verify an address."""
         if not (confirmation := EmailConfirmationHMAC.from_key(read_body(MailedKeySerializer, request)["key"])):
             raise ValidationError({"key": ["This key is used, expired or mistyped."]})
         confirmation.email_address.user.mark_address_verified()
         return Response(status=204)
 
-
-class LogIn(AnonymousView):
     @extend_schema(request=LoginSerializer, responses={201: NewTokenSerializer})
-    def post(self, request: Request) -> Response:
+    def log_in(self, request: Request) -> Response:
         """Make a token. This takes the password, so that a stolen token cannot make another."""
         given = read_body(LoginSerializer, request)
         form = forms.LoginForm({"username": given["email"], "password": given["password"]}, request=request._request)
@@ -118,10 +112,8 @@ class LogIn(AnonymousView):
         token, secret = api_tokens.make_token(form.user, given["name"])
         return Response({"id": token.pk, "token": secret}, status=201)
 
-
-class RequestReset(AnonymousView):
     @extend_schema(request=AddressSerializer, responses={202: None})
-    def post(self, request: Request) -> Response:
+    def request_reset(self, request: Request) -> Response:
         """Mail a link that sets a new password. The reply is the same if the address has no account."""
         if not mail.is_set_up():
             raise PermissionDenied("This site sends no mail. Ask the organizers for a recovery link.")
@@ -129,10 +121,8 @@ class RequestReset(AnonymousView):
         form.save(request._request)
         return Response(status=202)
 
-
-class Reset(AnonymousView):
     @extend_schema(request=ResetSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    def reset(self, request: Request) -> Response:
         """Set a new password, and revoke the account's tokens."""
         given = read_body(ResetSerializer, request)
         user, _, key = given["key"].partition("-")
@@ -167,11 +157,11 @@ class Tokens(VisibleViewSet):
 
 
 urlpatterns = [
-    path("account/signup/", SignUp.as_view(), name="api-sign-up"),
-    path("account/verify/", Verify.as_view(), name="api-verify"),
-    path("account/login/", LogIn.as_view(), name="api-log-in"),
-    path("account/reset-link/", RequestReset.as_view(), name="api-request-reset"),
-    path("account/reset/", Reset.as_view(), name="api-reset"),
+    path("account/signup/", Anonymous.as_view({"post": "sign_up"}), name="api-sign-up"),
+    path("account/verify/", Anonymous.as_view({"post": "verify"}), name="api-verify"),
+    path("account/login/", Anonymous.as_view({"post": "log_in"}), name="api-log-in"),
+    path("account/reset-link/", Anonymous.as_view({"post": "request_reset"}), name="api-request-reset"),
+    path("account/reset/", Anonymous.as_view({"post": "reset"}), name="api-reset"),
     path("account/password/", ChangePassword.as_view(), name="api-change-password"),
     path("account/tokens/", Tokens.as_view({"get": "list"}), name="api-token-list"),
     path("account/tokens/<int:token_id>/", Tokens.as_view({"delete": "destroy"}), name="api-token"),

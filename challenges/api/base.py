@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from rest_framework import generics, serializers, viewsets
 from rest_framework.exceptions import APIException
 from rest_framework.request import Request
+from rest_framework.response import Response
 
+from challenges.audit import Actor, api_actor
 from challenges.models import User
 
 if TYPE_CHECKING:
@@ -26,11 +28,23 @@ def get_user(request: Request) -> User:
     return cast(User, request.user)
 
 
-def read_body(serializer: type[serializers.BaseSerializer[Any]], request: Request, **options: Any) -> dict[str, Any]:
-    """Validate the request's body with the serializer, and return the values."""
-    given = serializer(data=request.data, **options)
+def get_actor(request: Request) -> Actor:
+    return api_actor(get_user(request), request.query_params)
+
+
+def validate(serializer: type[serializers.BaseSerializer[Any]], data: Any, **options: Any) -> dict[str, Any]:
+    """Return the values that the serializer reads from a request's body or query, or raise its errors."""
+    given = serializer(data=data, **options)
     given.is_valid(raise_exception=True)
     return cast(dict[str, Any], given.validated_data)
+
+
+def read_body(serializer: type[serializers.BaseSerializer[Any]], request: Request, **options: Any) -> dict[str, Any]:
+    return validate(serializer, request.data, **options)
+
+
+class StringsField(serializers.ListField):
+    child = serializers.CharField()
 
 
 class StrictSerializer(serializers.Serializer[Any]):
@@ -68,6 +82,13 @@ class VisibleViewSet(VisibleRowsMixin, viewsets.ModelViewSet[Any]):
 
     def filter_queryset(self, queryset: Any) -> Any:
         return super().filter_queryset(queryset) if self.action == "list" else queryset
+
+    @property
+    def by(self) -> Actor:
+        return get_actor(self.request)
+
+    def respond_with(self, row: Model, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status=status)
 
 
 class TooLarge(APIException):

@@ -11,9 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from challenges import audit, terms
+from challenges import terms
 from challenges.access import open_challenge
-from challenges.api.base import LIST_AND_CREATE, StrictSerializer, VisibleViewSet, get_user, read_body
+from challenges.api.base import LIST_AND_CREATE, StrictSerializer, VisibleViewSet, read_body
 from challenges.front_page import FrontPage, build_front_page, challenges_with_front_page
 from challenges.models import Challenge, TermsAcceptance, User
 
@@ -67,8 +67,7 @@ class Acceptances(VisibleViewSet):
     @extend_schema(request=TermsVersionSerializer, responses={204: None})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Accept the terms, for yourself and for your teams in the challenge."""
-        challenge, by = self._open_challenge(), audit.api_actor(get_user(request))
-        terms.accept(challenge, read_body(TermsVersionSerializer, request)["version"], by)
+        terms.accept(self._open_challenge(), read_body(TermsVersionSerializer, request)["version"], self.by)
         return Response(status=204)
 
 

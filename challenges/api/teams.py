@@ -10,12 +10,11 @@ from rest_framework import generics, serializers, viewsets
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from challenges import audit, invitations, teams, webhooks
-from challenges.access import challenges_organized_by, challenges_to_join, open_challenge
+from challenges import invitations, teams, webhooks
+from challenges.access import challenges_to_join, open_challenge, open_organized_challenge
 from challenges.api.accounts import AddressSerializer
-from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, get_user, read_body
+from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, get_actor, get_user, read_body
 from challenges.models import Challenge, Invitation, Participation, Team, User, Webhook
 
 
@@ -120,14 +119,14 @@ class Teams(VisibleViewSet):
         """Ask to join a challenge. The team sees nothing of it until an organizer approves."""
         team = _get_own_team(request, team_id)
         challenge = open_challenge(challenges_to_join(), read_body(JoiningSerializer, request)["challenge"]["slug"])
-        participation = teams.ask_to_join(team, challenge, audit.api_actor(get_user(request)))
+        participation = teams.ask_to_join(team, challenge, self.by)
         return Response(JoiningSerializer(participation).data, status=201)
 
     @extend_schema(responses={204: None})
     def withdraw(self, request: Request, team_id: int, slug: str) -> Response:
         """Withdraw a request that the organizers have not yet decided on."""
         participation = get_object_or_404(_get_own_team(request, team_id).participations, challenge__slug=slug)
-        teams.withdraw(participation, audit.api_actor(get_user(request)))
+        teams.withdraw(participation, self.by)
         return Response(status=204)
 
 
@@ -148,7 +147,7 @@ class Invitations(VisibleViewSet):
         return Response({"link": teams.invite_colleague(team, email, get_user(request))}, status=201)
 
 
-class TeamWebhook(viewsets.GenericViewSet[Webhook]):
+class TeamWebhook(VisibleViewSet):
     """Where the outages and recoveries of the team's servers are posted, as Slack-compatible JSON."""
 
     serializer_class = WebhookSerializer
@@ -156,17 +155,10 @@ class TeamWebhook(viewsets.GenericViewSet[Webhook]):
     def get_object(self) -> Webhook:
         return get_object_or_404(Webhook, team=_get_own_team(self.request, self.kwargs["team_id"]))
 
-    def retrieve(self, request: Request, team_id: int) -> Response:
-        return Response(WebhookSerializer(self.get_object()).data)
-
     def replace(self, request: Request, team_id: int) -> Response:
         """Set the webhook, in place of any earlier one."""
         webhook = webhooks.save_url(_get_own_team(request, team_id), read_body(WebhookSerializer, request)["url"])
         return Response(WebhookSerializer(webhook).data)
-
-    def destroy(self, request: Request, team_id: int) -> Response:
-        self.get_object().delete()
-        return Response(status=204)
 
     @extend_schema(request=None, responses={204: None})
     def send_test(self, request: Request, team_id: int) -> Response:
@@ -175,23 +167,20 @@ class TeamWebhook(viewsets.GenericViewSet[Webhook]):
         return Response(status=204)
 
 
-class Accept(APIView):
+class Links(viewsets.ViewSet):
     @extend_schema(request=AcceptanceSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    def accept(self, request: Request) -> Response:
         """Accept an invitation as yourself."""
         invitation = get_object_or_404(invitations.find_by_token(read_body(AcceptanceSerializer, request)["key"]))
         invitations.accept(invitation, get_user(request))
         return Response(status=204)
 
-
-class InviteTeam(APIView):
     @extend_schema(request=TeamNameSerializer, responses={201: HandedLinkSerializer}, tags=["teams"])
-    def post(self, request: Request, slug: str) -> Response:
+    def invite_team(self, request: Request, slug: str) -> Response:
         """For organizers: a link into a team, which is made and admitted if it is new."""
-        user = get_user(request)
-        challenge = open_challenge(challenges_organized_by(user), slug)
+        challenge = open_organized_challenge(get_user(request), slug)
         name = read_body(TeamNameSerializer, request)["team"]
-        return Response({"link": teams.invite_team(challenge, name, user, audit.api_actor(user))[1]}, status=201)
+        return Response({"link": teams.invite_team(challenge, name, get_actor(request))[1]}, status=201)
 
 
 _TEAM = "teams/<int:team_id>/"
@@ -210,6 +199,6 @@ urlpatterns = [
         name="api-webhook",
     ),
     path(f"{_TEAM}webhook/test/", TeamWebhook.as_view({"post": "send_test"}), name="api-test-webhook"),
-    path("account/accept-invitation/", Accept.as_view(), name="api-accept-invitation"),
-    path("challenges/<slug:slug>/invitations/", InviteTeam.as_view(), name="api-invite-team"),
+    path("account/accept-invitation/", Links.as_view({"post": "accept"}), name="api-accept-invitation"),
+    path("challenges/<slug:slug>/invitations/", Links.as_view({"post": "invite_team"}), name="api-invite-team"),
 ]

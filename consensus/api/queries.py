@@ -7,24 +7,16 @@ from django.http import HttpResponse
 from django.urls import path, reverse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from challenges.api.base import LIST_AND_CREATE, VisibleViewSet, get_user, read_body
+from challenges.api.base import LIST_AND_CREATE, StringsField, VisibleViewSet, get_user, read_body, validate
 from challenges.models import User
 from consensus import texts
 from consensus.access import has_open_gold, list_open_datasets, queries_visible_to
 from consensus.answers import STATES, QueryResult, ServerAnswer
-from consensus.api.serializers import (
-    ChoiceSerializer,
-    FileSerializer,
-    RuleSerializer,
-    ScoreRowSerializer,
-    StringsField,
-    validate_query,
-)
+from consensus.api.serializers import ChoiceSerializer, FileSerializer, RuleSerializer, ScoreRowSerializer
 from consensus.available_servers import list_available_servers
 from consensus.downloads import download_query
 from consensus.identifier_links import build_link
@@ -178,16 +170,14 @@ def _serialize_result(result: QueryResult) -> Any:
     return FindingsSerializer(values).data
 
 
-class AvailableServerList(APIView):
+class Offers(viewsets.ViewSet):
     @extend_schema(responses=OfferSerializer(many=True))
-    def get(self, request: Request) -> Response:
+    def servers(self, request: Request) -> Response:
         """The servers whose teams have opted in."""
         return Response(OfferSerializer(list_available_servers(), many=True).data)
 
-
-class OpenDatasetList(APIView):
     @extend_schema(responses=OpenCorpusSerializer(many=True))
-    def get(self, request: Request) -> Response:
+    def datasets(self, request: Request) -> Response:
         """The corpora that you may send documents from."""
         user = get_user(request)
         rows = [
@@ -224,7 +214,7 @@ class QueryViewSet(VisibleViewSet):
     @extend_schema(parameters=[RuleSerializer], responses=FindingsSerializer)
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Each server's answer so far, and their consensus. Choosing another rule sends no new request."""
-        query, rule = self.get_object(), validate_query(RuleSerializer, request)["rule"]
+        query, rule = self.get_object(), validate(RuleSerializer, request.query_params)["rule"]
         return Response(_serialize_result(QueryResult(query, get_user(request), rule)))
 
     def perform_destroy(self, instance: AnnotationQuery) -> None:
@@ -232,14 +222,14 @@ class QueryViewSet(VisibleViewSet):
 
     @extend_schema(parameters=[InquiryFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
     def download(self, request: Request, inquiry_id: int) -> HttpResponse:
-        query, given = self.get_object(), validate_query(InquiryFileSerializer, request)
+        query, given = self.get_object(), validate(InquiryFileSerializer, request.query_params)
         return download_query(QueryResult(query, get_user(request), given["rule"]), given["to"], given["server"])
 
 
 urlpatterns = [
     path("annotate/", QueryViewSet.as_view(LIST_AND_CREATE), name="api-inquiries"),
-    path("annotate/servers/", AvailableServerList.as_view(), name="api-annotate-servers"),
-    path("annotate/corpora/", OpenDatasetList.as_view(), name="api-annotate-corpora"),
+    path("annotate/servers/", Offers.as_view({"get": "servers"}), name="api-annotate-servers"),
+    path("annotate/corpora/", Offers.as_view({"get": "datasets"}), name="api-annotate-corpora"),
     path(
         "annotate/<int:inquiry_id>/", QueryViewSet.as_view({"get": "retrieve", "delete": "destroy"}), name="api-inquiry"
     ),

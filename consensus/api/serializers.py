@@ -3,19 +3,14 @@
 from typing import Any
 
 from rest_framework import serializers
-from rest_framework.request import Request
 
-from challenges.api.base import StrictSerializer
+from challenges.api.base import StrictSerializer, StringsField
 from consensus.downloads import FORMATS
 from consensus.limits import MAX_SERVERS
 from textmining.consensus.merge import BOUNDARIES, METHODS, OVERLAP, UNION, VOTES, VotingRule
 from textmining.files.format import DEFAULT_FORMAT
 
 MAX_TYPES = 400
-
-
-class StringsField(serializers.ListField):
-    child = serializers.CharField()
 
 
 class RuleSerializer(StrictSerializer):
@@ -57,9 +52,3 @@ class ScoreRowSerializer(serializers.Serializer[Any]):
     scores = ScoresSerializer()
     by_type = serializers.DictField(child=ScoresSerializer(allow_null=True))
     seconds = serializers.FloatField(allow_null=True)
-
-
-def validate_query(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
-    given = serializer(data=request.query_params)
-    given.is_valid(raise_exception=True)
-    return dict(given.validated_data)

@@ -12,8 +12,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, StrictSerializer, VisibleViewSet, get_user, read_body
-from challenges.audit import api_actor
+from challenges.api.base import (
+    LIST_AND_CREATE,
+    StrictSerializer,
+    StringsField,
+    VisibleViewSet,
+    get_user,
+    read_body,
+    validate,
+)
 from challenges.models import User
 from consensus.access import get_visible_comparison, silver_visible_to
 from consensus.api.serializers import (
@@ -22,8 +29,6 @@ from consensus.api.serializers import (
     RuleSerializer,
     ScoreRowSerializer,
     ScoresSerializer,
-    StringsField,
-    validate_query,
 )
 from consensus.downloads import download_silver
 from consensus.limits import DEFAULT_BATCH, MAX_BATCH, MAX_SILVER_DOCUMENTS
@@ -109,21 +114,21 @@ class SilverViewSet(VisibleViewSet):
         silver = start_silver(
             user, dataset, given["servers"], given["types"], given["rule"], given["size"], given["batch"]
         )
-        return Response(SilverSerializer(silver).data, status=201)
+        return self.respond_with(silver, status=201)
 
     def perform_destroy(self, instance: Silver) -> None:
-        discard(instance, api_actor(get_user(self.request)))
+        discard(instance, self.by)
 
     @extend_schema(request=None, responses=SilverSerializer)
     def stop(self, request: Request, silver_id: int) -> Response:
         """Stop sending documents, and merge the answers so far."""
         stop(self.get_object())
-        return Response(SilverSerializer(self.get_object()).data)
+        return self.respond_with(self.get_object())
 
     @extend_schema(parameters=[BudgetSerializer], responses=ComparisonSerializer)
     def comparison(self, request: Request, silver_id: int) -> Response:
         """The consensus beside each server, and the best servers for a time budget. 404 without open gold."""
-        silver, budget = self.get_object(), validate_query(BudgetSerializer, request)["budget"]
+        silver, budget = self.get_object(), validate(BudgetSerializer, request.query_params)["budget"]
         if (comparison := get_visible_comparison(get_user(request), silver)) is None:
             raise Http404
         more = {"recommended": comparison.recommend(budget), "gold_has_changed": silver.gold_has_changed}
@@ -131,7 +136,7 @@ class SilverViewSet(VisibleViewSet):
 
     @extend_schema(parameters=[SilverFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
     def download(self, request: Request, silver_id: int) -> HttpResponse:
-        silver, given = self.get_object(), validate_query(SilverFileSerializer, request)
+        silver, given = self.get_object(), validate(SilverFileSerializer, request.query_params)
         return download_silver(get_user(request), silver, given["to"], given["pair"])
 
 

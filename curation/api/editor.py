@@ -3,16 +3,17 @@
 from functools import cached_property
 from typing import Any
 
-from django.shortcuts import get_object_or_404
+from django.db.models import QuerySet
 from django.urls import URLPattern, path
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import StrictSerializer, get_user, read_body
+from challenges.api.base import StrictSerializer, VisibleViewSet, get_user, read_body, validate
+from challenges.models import User
 from curation.annotations.rules import MAX_LENGTH, find_term
 from curation.annotations.store import WorkspaceFrozen
 from curation.editor import documents, operations, search
@@ -189,9 +190,8 @@ class OperationSerializer(serializers.ModelSerializer[Operation]):
         return operation.position / max(1, operation.workspace.round.project.size)
 
 
-class EditorViewSet(viewsets.GenericViewSet[Any]):
-    queryset = Operation.objects.none()
-    serializer_class = OperationSerializer
+class EditorViewSet(VisibleViewSet):
+    serializer_class, lookup_url_kwarg = OperationSerializer, "operation_id"
     filter_backends = ()
 
     @cached_property
@@ -218,21 +218,13 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
             return Response({"code": "closed", "detail": error.message}, status=409)
         return super().handle_exception(error)
 
-    def read_query(self, query: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-        given = query(data=self.request.query_params)
-        given.is_valid(raise_exception=True)
-        return dict(given.validated_data)
-
     @extend_schema(responses=SheetSerializer)
     def document(self, request: Request, workspace_id: int, number: int) -> Response:
         """A document, numbered from 1, with its annotations and suggestions."""
         document = documents.get_document_or_404(self.workspace, number)
         return Response(documents.build_document_data(get_user(request), self.workspace, document, by_id=self.by_id))
 
-    @extend_schema(
-        request=DocumentChangeSerializer,
-        responses={200: SheetSerializer, 409: ConflictSerializer},
-    )
+    @extend_schema(request=DocumentChangeSerializer, responses={200: SheetSerializer, 409: ConflictSerializer})
     def change(self, request: Request, workspace_id: int, number: int) -> Response:
         """Remove and add annotations, all or none. To edit one, remove it and add its new form."""
         document = documents.get_document_or_404(self.workspace, number)
@@ -243,8 +235,8 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     def occurrences(self, request: Request, workspace_id: int, number: int) -> Response:
         """Where a text occurs in a document, ignoring case."""
         texts = documents.get_document_or_404(self.workspace, number).texts
-        query_values = self.read_query(OccurrencesQuery)
-        spans = find_term(query_values["text"], texts, within_words=query_values["within_words"])
+        given = validate(OccurrencesQuery, request.query_params)
+        spans = find_term(given["text"], texts, within_words=given["within_words"])
         return Response([span._asdict() for span in spans])
 
     @extend_schema(responses=WorkspaceProgressSerializer)
@@ -255,39 +247,35 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     @extend_schema(parameters=[LocateQuery], responses=LocatedSerializer)
     def locate(self, request: Request, workspace_id: int) -> Response:
         """A document's number. None is given when every document is done."""
-        query_values = self.read_query(LocateQuery)
-        if "document" in query_values:
-            return Response(
-                {"numbers": search.find_document_numbers(self.workspace.round.project, query_values["document"])}
-            )
-        number = search.find_next_unfinished(self.workspace, query_values["unfinished_after"])
+        given = validate(LocateQuery, request.query_params)
+        if "document" in given:
+            return Response({"numbers": search.find_document_numbers(self.workspace.round.project, given["document"])})
+        number = search.find_next_unfinished(self.workspace, given["unfinished_after"])
         return Response({"numbers": [number] if number else []})
 
     @extend_schema(parameters=[UndecidedQuery], responses=UndecidedSerializer)
     def undecided(self, request: Request, workspace_id: int) -> Response:
         """The next document with a suggestion, or in an adjudication with an untaken proposal or an open dispute."""
-        number, searched_to = search.find_next_undecided(self.workspace, self.read_query(UndecidedQuery)["after"])
+        after = validate(UndecidedQuery, request.query_params)["after"]
+        number, searched_to = search.find_next_undecided(self.workspace, after)
         return Response({"number": number, "searched_to": searched_to})
 
     @extend_schema(parameters=[SearchQuery], responses=HitSerializer(many=True))
     def search(self, request: Request, workspace_id: int) -> Response:
         """Annotations in reading order, with the text around each. Letter case is ignored."""
-        schema = self.load_schema()
-        page = self.paginate_queryset(search.search(self.workspace, schema, **self.read_query(SearchQuery)))
+        schema, given = self.load_schema(), validate(SearchQuery, request.query_params)
+        page = self.paginate_queryset(search.search(self.workspace, schema, **given))
         return self.get_paginated_response(search.add_context(page or [], schema))
 
     @extend_schema(parameters=[SuggestedQuery], responses=SuggestedSerializer)
     def suggested(self, request: Request, workspace_id: int) -> Response:
         """The same search among the suggestions, a few documents at a time."""
-        schema = self.load_schema()
-        found, searched_to = search.search_suggestions(self.workspace, schema, **self.read_query(SuggestedQuery))
+        schema, given = self.load_schema(), validate(SuggestedQuery, request.query_params)
+        found, searched_to = search.search_suggestions(self.workspace, schema, **given)
         return Response({"results": search.add_context(found, schema), "searched_to": searched_to})
 
-    def get_operation(self) -> Operation:
-        return get_object_or_404(self.workspace.operations, pk=self.kwargs["operation_id"])
-
-    def show(self, operation: Operation, status: int = 200) -> Response:
-        return Response(self.get_serializer(operation).data, status=status)
+    def visible(self, user: User) -> QuerySet[Operation]:
+        return self.workspace.operations.all()
 
     @extend_schema(responses=OperationSerializer(many=True))
     def list_operations(self, request: Request, workspace_id: int) -> Response:
@@ -300,22 +288,22 @@ class EditorViewSet(viewsets.GenericViewSet[Any]):
     def propose(self, request: Request, workspace_id: int) -> Response:
         """Count what annotating, reclassifying, deleting or dismissing a term in all documents would change."""
         given = read_body(NewOperationSerializer, request)
-        return self.show(operations.propose(self.workspace, by_id=self.by_id, **given), 201)
+        return self.respond_with(operations.propose(self.workspace, by_id=self.by_id, **given), 201)
 
     @extend_schema(request=None)
     def advance(self, request: Request, **kwargs: Any) -> Response:
         """Do the next part of the work. Repeat the call while the state is counting, applying or undoing."""
-        return self.show(operations.advance(self.get_operation()))
+        return self.respond_with(operations.advance(self.get_object()))
 
     @extend_schema(request=None)
     def apply(self, request: Request, **kwargs: Any) -> Response:
         """Begin to make the changes. If nobody advances it, it is finished in the background."""
-        return self.show(operations.apply(self.get_operation()))
+        return self.respond_with(operations.apply(self.get_object()))
 
     @extend_schema(request=None)
     def undo(self, request: Request, **kwargs: Any) -> Response:
         """Take the changes back, except where an annotation has been changed since."""
-        return self.show(operations.undo(self.get_operation()))
+        return self.respond_with(operations.undo(self.get_object()))
 
 
 def _route(address: str, name: str, actions: dict[str, Any], **options: Any) -> URLPattern:

@@ -23,7 +23,6 @@ from challenges.api.base import (
     get_user,
     read_body,
 )
-from challenges.audit import Actor, api_actor
 from challenges.models import User
 from common.uploads import is_too_large
 from curation import access, jobs
@@ -53,10 +52,6 @@ class ProjectPartViewSet(VisibleViewSet):
     @cached_property
     def round(self) -> Round:
         return get_object_or_404(self.project.rounds, number=self.kwargs["round_number"])
-
-    @property
-    def by(self) -> Actor:
-        return api_actor(get_user(self.request))
 
     def initial(self, *args: Any, **kwargs: Any) -> None:
         super().initial(*args, **kwargs)

@@ -13,8 +13,7 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, StrictSerializer, get_user, read_body
-from challenges.audit import api_actor
+from challenges.api.base import LIST_AND_CREATE, StrictSerializer, get_actor, get_user, read_body, validate
 from challenges.models import User
 from curation import access
 from curation.api.projects import PROJECT, ProjectJobSerializer, ProjectPartViewSet
@@ -95,23 +94,19 @@ class DisputedDocumentSerializer(StrictSerializer):
 class ComparisonViewSet(ProjectPartViewSet):
     queryset, annotators_may_read, filter_backends = Project.objects.none(), True, ()
 
-    def read_query(self, query: type[_ComparisonQuery]) -> dict[str, Any]:
-        given = query(data=self.request.query_params.dict())
-        given.is_valid(raise_exception=True)
-        return dict(given.validated_data)
-
     @extend_schema(parameters=[AgreementQuery], responses=PairAgreementSerializer(many=True))
     def list_agreement(self, request: Request, **kwargs: int) -> Response:
         """F by class, for each pair of workspaces that you may see."""
-        found = agreement.compare_round(get_user(request), self.round, **self.read_query(AgreementQuery))
+        round, given = self.round, validate(AgreementQuery, request.query_params.dict())
+        found = agreement.compare_round(get_user(request), round, **given)
         return Response(PairAgreementSerializer(found, many=True).data)
 
     @extend_schema(parameters=[DisagreementQuery], responses=DisputedDocumentSerializer(many=True))
     def list_disagreements(self, request: Request, project_id: int) -> Response:
         """The documents in which two workspaces differ, with the annotations of each."""
-        query_values = self.read_query(DisagreementQuery)
-        class_id = query_values.pop("class_id")
-        comparison = agreement.compare_workspaces(get_user(request), self.project, **query_values)
+        given = validate(DisagreementQuery, request.query_params.dict())
+        class_id = given.pop("class_id")
+        comparison = agreement.compare_workspaces(get_user(request), self.project, **given)
         differing: Any = comparison.list_differing_positions(class_id)
         found = agreement.list_disagreements(comparison, self.paginate_queryset(differing) or [])
         return self.get_paginated_response(DisputedDocumentSerializer(found, many=True).data)
@@ -183,7 +178,7 @@ class RoundViewSet(ProjectPartViewSet):
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         """Start a round. Unless it starts empty, it is `preparing` until a job has filled it."""
         round = control.start_round(self.project, self.by, **read_body(NewRoundSerializer, request))
-        return Response(self.get_serializer(round).data, status=201)
+        return self.respond_with(round, status=201)
 
     @extend_schema(responses={202: ProjectJobSerializer})
     def destroy(self, request: Request, *args: Any, **kwargs: Any) -> Response:
@@ -199,7 +194,7 @@ class RoundViewSet(ProjectPartViewSet):
     def adjudicate(self, request: Request, **kwargs: int) -> Response:
         """Start an adjudication of a closed round: a new round, filled by vote, which managers can edit."""
         round = control.adjudicate(self.round, self.by, **read_body(AdjudicationSerializer, request))
-        return Response(self.get_serializer(round).data, status=201)
+        return self.respond_with(round, status=201)
 
 
 class ExportViewSet(viewsets.ViewSet):
@@ -230,7 +225,7 @@ class PublishView(views.APIView):
         """Publish a closed round's workspace as gold, in a challenge that you organize."""
         user = get_user(request)
         workspace = get_object_or_404(access.workspaces_managed_by(user), pk=workspace_id)
-        given, by = read_body(CuratedGoldSerializer, request), api_actor(user, request.query_params)
+        given, by = read_body(CuratedGoldSerializer, request), get_actor(request)
         challenge = given.pop("challenge")
         if "corpus" in given:
             if set(request.data) - {"challenge", "corpus"}:

@@ -10,7 +10,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serial
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.access import challenges_organized_by, open_challenge
+from challenges.access import open_organized_challenge
 from challenges.api.base import get_user
 from common.tables import Column
 from evaluation.access import ResultsReader
@@ -21,7 +21,7 @@ from evaluation.api.schema import (
     PROVIDER,
     SELECTED,
     SERVER,
-    ResultsView,
+    ResultsViewSet,
     build_fields,
     build_page_serializer,
     build_rows_serializer,
@@ -39,14 +39,7 @@ from evaluation.forms import SelectionForm
 from evaluation.leaderboard import downloads
 from evaluation.leaderboard.columns import get_columns
 from evaluation.live.standings import list_server_scores
-from evaluation.performance.metrics import (
-    STEPS,
-    Scope,
-    Selection,
-    list_outages,
-    read_metrics,
-    sum_over_time,
-)
+from evaluation.performance.metrics import STEPS, Scope, Selection, list_outages, read_metrics, sum_over_time
 from servers.access import open_entry
 from servers.models import Entry
 from textmining.measurement.totals import Totals
@@ -82,7 +75,7 @@ def _read_selection(
     return reader, entries, SelectionForm(query, reader.phases(), providers=providers).selection()
 
 
-class MetricsView(ResultsView):
+class Dashboard(ResultsViewSet):
     @extend_schema(
         parameters=[
             *PERIOD,
@@ -111,7 +104,7 @@ class MetricsView(ResultsView):
             **_SVG,
         },
     )
-    def get(self, request: Request, slug: str) -> HttpResponse:
+    def metrics(self, request: Request, slug: str) -> HttpResponse:
         """Each server's state, and the figures that `metaserver report --json` prints."""
         reader, entries, selection = _read_selection(request, slug)
         metrics = read_metrics(entries, selection.scope, ["times", "lateness"])
@@ -128,8 +121,6 @@ class MetricsView(ResultsView):
         ]
         return self.page(rows, selection.fields())
 
-
-class TrafficView(ResultsView):
     @extend_schema(
         parameters=[
             *PERIOD,
@@ -154,7 +145,7 @@ class TrafficView(ResultsView):
             SELECTED,
         ),
     )
-    def get(self, request: Request, slug: str) -> Response:
+    def traffic(self, request: Request, slug: str) -> Response:
         """Requests and their speeds, over time and by document source. A step without requests has no row."""
         _, entries, selection = _read_selection(request, slug)
         since, until = selection.scope.period
@@ -169,8 +160,6 @@ class TrafficView(ResultsView):
         ]
         return self.page(rows, selection.fields())
 
-
-class OutagesView(ResultsView):
     @extend_schema(
         parameters=[*PERIOD, SERVER, *PAGES],
         responses=build_page_serializer(
@@ -186,14 +175,12 @@ class OutagesView(ResultsView):
             SELECTED,
         ),
     )
-    def get(self, request: Request, slug: str) -> Response:
+    def outages(self, request: Request, slug: str) -> Response:
         """The outages that overlap the period, each whole, the latest first."""
         _, entries, selection = _read_selection(request, slug, providers=False)
         rows = sorted(list_outages(entries, selection.scope), key=lambda row: row["started_at"], reverse=True)
         return self.page(rows, selection.fields())
 
-
-class AttentionView(ResultsView):
     @extend_schema(
         parameters=PAGES,
         responses=build_page_serializer(
@@ -206,14 +193,12 @@ class AttentionView(ResultsView):
             ],
         ),
     )
-    def get(self, request: Request, slug: str) -> Response:
+    def attention(self, request: Request, slug: str) -> Response:
         """What needs attention now, the most urgent first."""
         reader = ResultsReader.taking_part(get_user(request), slug)
         metrics = read_metrics(entries := list(reader.own_entries()), Scope(), [])
         return self.page([each._asdict() for each in list_warnings(reader, metrics, find_server_states(entries))])
 
-
-class HealthView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
             "OwnHealth",
@@ -229,13 +214,11 @@ class HealthView(ResultsView):
             },
         )
     )
-    def get(self, request: Request, slug: str) -> Response:
+    def health(self, request: Request, slug: str) -> Response:
         """The metaserver's own processes, lateness and the time that was not monitored. For organizers."""
-        challenge = open_challenge(challenges_organized_by(get_user(request)), slug)
+        challenge = open_organized_challenge(get_user(request), slug)
         return Response(summarize_own_health(challenge, read_metrics(challenge.entries.all(), Scope(), ["lateness"])))
 
-
-class ResponseTimesView(ResultsView):
     @extend_schema(
         parameters=[
             OpenApiParameter("step", enum=["hour", "day"], description="Hours cover its last week of requests."),
@@ -253,7 +236,7 @@ class ResponseTimesView(ResultsView):
             **_SVG,
         },
     )
-    def get(self, request: Request, slug: str, entry_id: int) -> HttpResponse:
+    def response_times(self, request: Request, slug: str, entry_id: int) -> HttpResponse:
         """One server's response time over time, and its changes of URL or version."""
         entry = open_entry(get_user(request), slug, entry_id)
         step, sums = sum_response_times(entry, request.query_params.get("step", ""))
@@ -264,26 +247,24 @@ class ResponseTimesView(ResultsView):
         changes = [mark._asdict() for mark in list_version_marks(entry)]
         return Response({"step": step, "steps": steps, "changes": changes})
 
-
-class QualityView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
             "Quality",
             build_fields(_QUALITY_HEADING) | {"results": build_rows_serializer("LiveScore", _QUALITY_COLUMNS)},
         )
     )
-    def get(self, request: Request, slug: str, entry_id: int) -> Response:
+    def quality(self, request: Request, slug: str, entry_id: int) -> Response:
         """A server's quality in each phase: in whole, by corpus and by version."""
         return Response(list_server_scores(user := get_user(request), open_entry(user, slug, entry_id)))
 
 
 _SERVER = "challenges/<slug:slug>/servers/<int:entry_id>/"
 urlpatterns = [
-    path("challenges/<slug:slug>/metrics/", MetricsView.as_view(), name="api-metrics"),
-    path("challenges/<slug:slug>/traffic/", TrafficView.as_view(), name="api-traffic"),
-    path("challenges/<slug:slug>/outages/", OutagesView.as_view(), name="api-outages"),
-    path("challenges/<slug:slug>/attention/", AttentionView.as_view(), name="api-attention"),
-    path("challenges/<slug:slug>/health/", HealthView.as_view(), name="api-health"),
-    path(f"{_SERVER}response-times/", ResponseTimesView.as_view(), name="api-response-times"),
-    path(f"{_SERVER}quality/", QualityView.as_view(), name="api-server-quality"),
+    path("challenges/<slug:slug>/metrics/", Dashboard.as_view({"get": "metrics"}), name="api-metrics"),
+    path("challenges/<slug:slug>/traffic/", Dashboard.as_view({"get": "traffic"}), name="api-traffic"),
+    path("challenges/<slug:slug>/outages/", Dashboard.as_view({"get": "outages"}), name="api-outages"),
+    path("challenges/<slug:slug>/attention/", Dashboard.as_view({"get": "attention"}), name="api-attention"),
+    path("challenges/<slug:slug>/health/", Dashboard.as_view({"get": "health"}), name="api-health"),
+    path(f"{_SERVER}response-times/", Dashboard.as_view({"get": "response_times"}), name="api-response-times"),
+    path(f"{_SERVER}quality/", Dashboard.as_view({"get": "quality"}), name="api-server-quality"),
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from rest_framework.response import Response
 from challenges.api.base import get_user
 from common.tables import Column, Table
 from documents.access import open_dataset
-from evaluation.api.schema import PAGES, ResultsView, build_fields, build_page_serializer, build_rows_serializer
+from evaluation.api.schema import PAGES, ResultsViewSet, build_fields, build_page_serializer, build_rows_serializer
 from evaluation.reports import queries, rows
 from evaluation.reports.access import open_as_organizer, open_report, reports_visible_to
 from evaluation.reports.models import Report
@@ -89,7 +90,7 @@ def _select_columns(listed: Sequence[Column], found: Sequence[rows.Row]) -> list
     return Table("", "", listed, found).records()
 
 
-class ListingView(ResultsView):
+class ListingViewSet(ResultsViewSet):
     def respond(self, listing: rows.Listing, stem: str, heading: dict[str, Any] | None = None) -> HttpResponse:
         if queries.read_choice(self.request.query_params, "format"):
             return listing.file(stem)
@@ -98,16 +99,18 @@ class ListingView(ResultsView):
         return page
 
 
-class ReportsView(ResultsView):
+class Reports(ListingViewSet):
+    @cached_property
+    def report(self) -> Report:
+        return open_report(get_user(self.request), self.kwargs["slug"], self.kwargs["report_id"])
+
     @extend_schema(parameters=PAGES, responses=build_page_serializer("Report", REPORT_COLUMNS))
-    def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
+    def of_dataset(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """The reports on this dataset that you may read, the newest first. A team has none on blinded gold."""
         user = get_user(request)
         reports = reports_visible_to(user, open_dataset(user, slug, corpus_slug))
         return self.page([_describe_report(report) for report in reports])
 
-
-class ReportView(ResultsView):
     @extend_schema(
         responses=inline_serializer(
             "ReportSummary",
@@ -118,43 +121,31 @@ class ReportView(ResultsView):
             },
         )
     )
-    def get(self, request: Request, slug: str, report_id: int) -> Response:
+    def summary(self, request: Request, slug: str, report_id: int) -> Response:
         """The figures of a run or a live server: overall, by type and by the gold's classes."""
-        report = open_report(get_user(request), slug, report_id)
-        data = msgspec.to_builtins(summary := report.analysis.summary)
+        data = msgspec.to_builtins(summary := self.report.analysis.summary)
         if curve := summary.curve:
             data["curve"] |= {"points": [point._asdict() for point in curve.points], "best": curve.best._asdict()}
-        return Response(_describe_report(report) | data)
+        return Response(_describe_report(self.report) | data)
 
-
-class TermsView(ListingView):
     @describe_list("ReportTerm", rows.TERMS, *build_choice_parameters("verdict"), *FILTERS)
-    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+    def terms(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """The errors grouped by their text and class, the most frequent first, each with an example."""
-        report = open_report(get_user(request), slug, report_id)
-        terms = queries.filter_terms(report.analysis, request.query_params)
-        return self.respond(rows.list_terms(report, terms), report.stem)
+        terms = queries.filter_terms(self.report.analysis, request.query_params)
+        return self.respond(rows.list_terms(self.report, terms), self.report.stem)
 
-
-class ErrorsView(ListingView):
     @describe_list("ReportError", rows.FINDINGS, *build_choice_parameters("verdict", "near"), *FILTERS)
-    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+    def errors(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Every false positive and false negative, in context."""
-        report = open_report(get_user(request), slug, report_id)
-        errors = queries.filter_errors(report.analysis, request.query_params)
-        return self.respond(rows.list_errors(report, errors), report.stem)
+        errors = queries.filter_errors(self.report.analysis, request.query_params)
+        return self.respond(rows.list_errors(self.report, errors), self.report.stem)
 
-
-class DocumentsView(ListingView):
     @describe_list("ReportDocument", rows.DOCUMENTS, *build_choice_parameters("order"))
-    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+    def documents(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Every document's counts, by default those with most mismatches first."""
-        report = open_report(get_user(request), slug, report_id)
-        ordered = queries.sort_documents(report.analysis, request.query_params)
-        return self.respond(rows.list_documents(report, ordered), report.stem)
+        ordered = queries.sort_documents(self.report.analysis, request.query_params)
+        return self.respond(rows.list_documents(self.report, ordered), self.report.stem)
 
-
-class DocumentView(ResultsView):
     @extend_schema(
         parameters=[DOCUMENT_ID],
         responses=inline_serializer(
@@ -163,19 +154,16 @@ class DocumentView(ResultsView):
             | {"findings": build_rows_serializer("Finding", rows.FINDINGS)},
         ),
     )
-    def get(self, request: Request, slug: str, report_id: int) -> Response:
+    def document(self, request: Request, slug: str, report_id: int) -> Response:
         """One document's text, with what the run got wrong and right."""
-        report = open_report(get_user(request), slug, report_id)
-        analysis, counts = report.analysis, queries.find_document(report.analysis, request.query_params)
-        text, position = rows.load_texts(report.dataset, [counts.id])[counts.id], analysis.positions[counts.id]
+        analysis, counts = self.report.analysis, queries.find_document(self.report.analysis, request.query_params)
+        text, position = rows.load_texts(self.report.dataset, [counts.id])[counts.id], analysis.positions[counts.id]
         findings = analysis.errors_in(position) + analysis.right_in(position)
         listed = [rows.build_finding_row(each, text, analysis.summary.kind) for each in findings]
         found = _select_columns(rows.FINDINGS, listed)
         sections = [section.text for section in text.sections]
         return Response(rows.build_document_row(counts, text) | {"sections": sections, "findings": found})
 
-
-class ComparisonView(ListingView):
     @extend_schema(
         parameters=[AGAINST, OpenApiParameter("measure", description="Default: the task's.")],
         responses=inline_serializer(
@@ -185,29 +173,26 @@ class ComparisonView(ListingView):
             | {"documents": build_rows_serializer("DocumentChange", rows.CHANGES_BY_DOCUMENT)},
         ),
     )
-    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+    def comparison(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """What this run gains and loses against another, and whether the difference is significant."""
-        measure, compared = self.compare(open_report(get_user(request), slug, report_id))
+        measure, compared = self.compare()
         test = compared.test
         values = (measure, test.difference, test.sd, *test.interval, test.p_value, compared.significant)
         figures = dict(zip((column.key for column in PAIRED_TEST_COLUMNS), (*values, compared.totals()), strict=True))
         return Response(figures | {"classes": compared.by_class(), "documents": compared.by_document()})
 
-    def compare(self, report: Report) -> tuple[str, queries.RunComparison]:
+    def compare(self) -> tuple[str, queries.RunComparison]:
         query = self.request.query_params
-        other = queries.find_other_report(get_user(self.request), report, query)
+        other = queries.find_other_report(get_user(self.request), self.report, query)
         if other is None:
             raise ValidationError({"against": ["Give the id of another report on the same dataset."]})
-        return queries.compare_reports(report, other, query)
+        return queries.compare_reports(self.report, other, query)
 
-
-class ChangesView(ComparisonView):
     @describe_list("ReportChange", rows.CHANGES, AGAINST, *build_choice_parameters("effect"), FILTERS[1])
-    def get(self, request: Request, slug: str, report_id: int) -> HttpResponse:
+    def changes(self, request: Request, slug: str, report_id: int) -> HttpResponse:
         """Each item on which two runs differ."""
-        report = open_report(get_user(request), slug, report_id)
-        changes = queries.filter_changes(self.compare(report)[1], request.query_params)
-        return self.respond(rows.list_changes(report, changes), report.stem)
+        changes = queries.filter_changes(self.compare()[1], request.query_params)
+        return self.respond(rows.list_changes(self.report, changes), self.report.stem)
 
 
 def _open_reports(request: Request, slug: str, corpus_slug: str) -> tuple[DatasetReports, dict[str, Any]]:
@@ -216,23 +201,19 @@ def _open_reports(request: Request, slug: str, corpus_slug: str) -> tuple[Datase
     return combined, {"runs": len(combined.reports), "choice": combined.choice}
 
 
-class HardestDocumentsView(ListingView):
+class Hardest(ListingViewSet):
     @describe_list("HardDocument", rows.HARD_DOCUMENTS, *build_choice_parameters("runs"), heading=RUNS)
-    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
+    def documents(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The documents with most errors per run. For organizers. By default the final runs, or each team's latest."""
         combined, heading = _open_reports(request, slug, corpus_slug)
         return self.respond(combined.documents(), corpus_slug, heading)
 
-
-class HardestTermsView(ListingView):
     @describe_list("HardTerm", rows.HARD_TERMS, *build_choice_parameters("runs", "verdict"), heading=RUNS)
-    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
+    def terms(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """The terms with most errors per run. For organizers."""
         combined, heading = _open_reports(request, slug, corpus_slug)
         return self.respond(combined.terms(queries.read_choice(request.query_params, "verdict")), corpus_slug, heading)
 
-
-class HardestDocumentView(ResultsView):
     @extend_schema(
         parameters=[DOCUMENT_ID, *build_choice_parameters("runs")],
         responses=inline_serializer(
@@ -241,7 +222,7 @@ class HardestDocumentView(ResultsView):
             | {"items": build_rows_serializer("Vote", rows.VOTES)},
         ),
     )
-    def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
+    def document(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """One document's gold and false positives, with how many runs get each wrong. For organizers."""
         combined, heading = _open_reports(request, slug, corpus_slug)
         text, _, votes = combined.document(request.query_params.get("id", ""))
@@ -252,15 +233,15 @@ class HardestDocumentView(ResultsView):
 _REPORT = "challenges/<slug:slug>/reports/<int:report_id>/"
 _CORPUS = "challenges/<slug:slug>/corpora/<slug:corpus_slug>/"
 urlpatterns = [
-    path(f"{_CORPUS}reports/", ReportsView.as_view(), name="api-reports"),
-    path(_REPORT, ReportView.as_view(), name="api-report"),
-    path(f"{_REPORT}terms/", TermsView.as_view(), name="api-report-terms"),
-    path(f"{_REPORT}errors/", ErrorsView.as_view(), name="api-report-errors"),
-    path(f"{_REPORT}documents/", DocumentsView.as_view(), name="api-report-documents"),
-    path(f"{_REPORT}document/", DocumentView.as_view(), name="api-report-document"),
-    path(f"{_REPORT}comparison/", ComparisonView.as_view(), name="api-report-comparison"),
-    path(f"{_REPORT}changes/", ChangesView.as_view(), name="api-report-changes"),
-    path(f"{_CORPUS}hardest/documents/", HardestDocumentsView.as_view(), name="api-hardest-documents"),
-    path(f"{_CORPUS}hardest/terms/", HardestTermsView.as_view(), name="api-hardest-terms"),
-    path(f"{_CORPUS}hardest/document/", HardestDocumentView.as_view(), name="api-hardest-document"),
+    path(f"{_CORPUS}reports/", Reports.as_view({"get": "of_dataset"}), name="api-reports"),
+    path(_REPORT, Reports.as_view({"get": "summary"}), name="api-report"),
+    path(f"{_REPORT}terms/", Reports.as_view({"get": "terms"}), name="api-report-terms"),
+    path(f"{_REPORT}errors/", Reports.as_view({"get": "errors"}), name="api-report-errors"),
+    path(f"{_REPORT}documents/", Reports.as_view({"get": "documents"}), name="api-report-documents"),
+    path(f"{_REPORT}document/", Reports.as_view({"get": "document"}), name="api-report-document"),
+    path(f"{_REPORT}comparison/", Reports.as_view({"get": "comparison"}), name="api-report-comparison"),
+    path(f"{_REPORT}changes/", Reports.as_view({"get": "changes"}), name="api-report-changes"),
+    path(f"{_CORPUS}hardest/documents/", Hardest.as_view({"get": "documents"}), name="api-hardest-documents"),
+    path(f"{_CORPUS}hardest/terms/", Hardest.as_view({"get": "terms"}), name="api-hardest-terms"),
+    path(f"{_CORPUS}hardest/document/", Hardest.as_view({"get": "document"}), name="api-hardest-document"),
 ]

@@ -20,7 +20,7 @@ from evaluation.api.schema import (
     PROVIDER,
     SELECTED,
     SERVER,
-    ResultsView,
+    ResultsViewSet,
     build_fields,
     build_page_serializer,
     build_rows_serializer,
@@ -50,38 +50,7 @@ _SORTS = ["name", *(column.key for column in EXPORTED if column.best)]
 _FILE = OpenApiTypes.BINARY
 
 
-class LeaderboardView(ResultsView):
-    permission_classes = [AllowAny]
-
-    @extend_schema(
-        parameters=[
-            *PERIOD,
-            PROVIDER,
-            OpenApiParameter(
-                "sort", enum=[*_SORTS, *(f"-{key}" for key in _SORTS)], description="Best first; with `-`, worst first."
-            ),
-            OpenApiParameter("format", enum=["csv", "json", "tex"], description="The whole leaderboard as a file."),
-            OpenApiParameter("chart", enum=[QUALITY_CHART, *CHARTS], description="One of its charts as an SVG file."),
-            *PAGES,
-        ],
-        responses={
-            (200, "application/json"): build_page_serializer("Standing", [ID, *EXPORTED], [*_HEADING, *_RANKING]),
-            **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "image/svg+xml")},
-        },
-    )
-    def get(self, request: Request, slug: str) -> HttpResponse:
-        """Open to anybody for a published phase. Until then, organizers see every server and a team its own.
-
-        Without `phase`, it is of the latest test phase. Participants may leave `phase` empty for all phases together.
-        """
-        reader, query = ResultsReader.of(request.user, slug), request.query_params
-        board = build_leaderboard(reader, build_leaderboard_form(query, reader).selection(), query.get("sort", ""))
-        if file := downloads.download_leaderboard(board, query):
-            return file
-        return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
-
-
-class OverviewView(ResultsView):
+class Results(ResultsViewSet):
     @extend_schema(
         parameters=[
             *PERIOD,
@@ -100,7 +69,7 @@ class OverviewView(ResultsView):
             **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "application/zip", "image/svg+xml")},
         },
     )
-    def get(self, request: Request, slug: str) -> HttpResponse:
+    def overview(self, request: Request, slug: str) -> HttpResponse:
         """The tables and charts for a paper about the challenge. For its organizers."""
         user, query = get_user(request), request.query_params
         reader = ResultsReader.organizing(user, slug)
@@ -110,8 +79,6 @@ class OverviewView(ResultsView):
         tables = {name: table.records() for name, table in overview.tables.items()}
         return Response(overview.heading() | tables | {"charts": [chart.name for chart in overview.charts]})
 
-
-class ExportView(ResultsView):
     @extend_schema(
         parameters=[
             OpenApiParameter("table", enum=list(TABLES), required=True),
@@ -122,13 +89,40 @@ class ExportView(ResultsView):
         ],
         responses={(200, "text/csv"): _FILE},
     )
-    def get(self, request: Request, slug: str) -> StreamingHttpResponse:
+    def export(self, request: Request, slug: str) -> StreamingHttpResponse:
         """The final requests, the incidents or the outages, as CSV. Organizers get every server's, a team its own."""
         return ExportForm(request.query_params, ResultsReader.taking_part(get_user(request), slug)).file()
 
 
-class DirectoryView(ResultsView):
+class PublicResults(ResultsViewSet):
     permission_classes = [AllowAny]
+
+    @extend_schema(
+        parameters=[
+            *PERIOD,
+            PROVIDER,
+            OpenApiParameter(
+                "sort", enum=[*_SORTS, *(f"-{key}" for key in _SORTS)], description="Best first; with `-`, worst first."
+            ),
+            OpenApiParameter("format", enum=["csv", "json", "tex"], description="The whole leaderboard as a file."),
+            OpenApiParameter("chart", enum=[QUALITY_CHART, *CHARTS], description="One of its charts as an SVG file."),
+            *PAGES,
+        ],
+        responses={
+            (200, "application/json"): build_page_serializer("Standing", [ID, *EXPORTED], [*_HEADING, *_RANKING]),
+            **{(200, type): _FILE for type in ("text/csv", "application/x-tex", "image/svg+xml")},
+        },
+    )
+    def leaderboard(self, request: Request, slug: str) -> HttpResponse:
+        """Open to anybody for a published phase. Until then, organizers see every server and a team its own.
+
+        Without `phase`, it is of the latest test phase. Participants may leave `phase` empty for all phases together.
+        """
+        reader, query = ResultsReader.of(request.user, slug), request.query_params
+        board = build_leaderboard(reader, build_leaderboard_form(query, reader).selection(), query.get("sort", ""))
+        if file := downloads.download_leaderboard(board, query):
+            return file
+        return self.page(board.table()._replace(columns=[ID, *EXPORTED]).records(), board.heading())
 
     @extend_schema(
         parameters=[
@@ -138,7 +132,7 @@ class DirectoryView(ResultsView):
         ],
         responses=build_page_serializer("ListedServer", [ID, *server_directory.COLUMNS]),
     )
-    def get(self, request: Request, slug: str) -> Response:
+    def directory(self, request: Request, slug: str) -> Response:
         """The servers of the published phases, as their teams describe them. Open to anybody."""
         servers = server_directory.build_directory(ResultsReader.public(slug).directory())
         found = server_directory.search(servers, request.query_params)
@@ -146,8 +140,8 @@ class DirectoryView(ResultsView):
 
 
 urlpatterns = [
-    path("challenges/<slug:slug>/leaderboard/", LeaderboardView.as_view(), name="api-leaderboard"),
-    path("challenges/<slug:slug>/overview/", OverviewView.as_view(), name="api-overview"),
-    path("challenges/<slug:slug>/export/", ExportView.as_view(), name="api-download-export"),
-    path("challenges/<slug:slug>/directory/", DirectoryView.as_view(), name="api-directory"),
+    path("challenges/<slug:slug>/leaderboard/", PublicResults.as_view({"get": "leaderboard"}), name="api-leaderboard"),
+    path("challenges/<slug:slug>/overview/", Results.as_view({"get": "overview"}), name="api-overview"),
+    path("challenges/<slug:slug>/export/", Results.as_view({"get": "export"}), name="api-download-export"),
+    path("challenges/<slug:slug>/directory/", PublicResults.as_view({"get": "directory"}), name="api-directory"),
 ]

@@ -10,19 +10,19 @@ from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import serializers as s
+from rest_framework import viewsets
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from challenges.api.base import StrictSerializer, TooLarge, get_user, read_body
+from challenges.api.base import StrictSerializer, TooLarge, get_actor, get_user, read_body, validate
 from challenges.api.policies import PagePagination
 from challenges.audit import api_actor
 from common.long_jobs import State
 from common.tables import Column
 from common.uploads import get_arrival_time, is_too_large
 from documents.access import open_dataset
-from evaluation.api.schema import PAGES, ResultsView, build_fields, build_rows_serializer
+from evaluation.api.schema import PAGES, ResultsViewSet, build_fields, build_rows_serializer
 from evaluation.reports.access import open_as_organizer
 from evaluation.runs import content, uploads
 from evaluation.runs.access import open_challenge_of_runs, open_ranking, open_run, runs_visible_to
@@ -193,60 +193,7 @@ def _respond_with_run(request: Request, run: Run, status: int = 200) -> Response
     return Response(RunDescriber(get_user(request)).describe(run), status)
 
 
-class RunListView(APIView):
-    @extend_schema(operation_id="runs_list", parameters=[RunFilter, *PAGES], responses=RunPage)
-    def get(self, request: Request, slug: str) -> Response:
-        """Your own runs and your teams', and those imported for comparison; for organizers, all. Latest first."""
-        challenge = open_challenge_of_runs(user := get_user(request), slug)
-        given = RunFilter(data=request.query_params.dict())
-        given.is_valid(raise_exception=True)
-        wanted = {_FILTERS.get(name, name): value for name, value in given.validated_data.items()}
-        runs: QuerySet[Run] = order_for_list(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
-        page = (pages := PagePagination()).paginate_queryset(runs, request) or []
-        return pages.get_paginated_response(RunDescriber(user).summarize_all(page))
-
-
-class RunView(APIView):
-    @extend_schema(responses=WholeRun)
-    def get(self, request: Request, slug: str, run_id: int) -> Response:
-        """A run's progress, and then as much of its result as you may see."""
-        return _respond_with_run(request, open_run(get_user(request), slug, run_id))
-
-
-class RunWithdrawalView(APIView):
-    @extend_schema(request=WithdrawalReason, responses=WholeRun)
-    def post(self, request: Request, slug: str, run_id: int) -> Response:
-        """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
-        run = open_run(user := get_user(request), slug, run_id)
-        by = api_actor(user, request.query_params)
-        withdraw_run(run, by, at=get_arrival_time(request), **read_body(WithdrawalReason, request))
-        return _respond_with_run(request, run)
-
-
-class RunMarkView(APIView):
-    @extend_schema(request=None, responses=WholeRun)
-    def post(self, request: Request, slug: str, run_id: int) -> Response:
-        """Mark your team's final run as the one that ranks, until the deadline, if the task lets teams choose."""
-        run = open_run(user := get_user(request), slug, run_id)
-        mark_run(run, api_actor(user), get_arrival_time(request))
-        return _respond_with_run(request, run)
-
-
-class RunFilesView(APIView):
-    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
-    def get(self, request: Request, slug: str, run_id: int) -> HttpResponseBase:
-        """The run's file as it was sent, or a zip if it had several. For its team and the organizers."""
-        return content.download_files(user := get_user(request), open_run(user, slug, run_id))
-
-
-class AllRunFilesView(APIView):
-    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
-    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponseBase:
-        """For organizers: a zip of the files of every run on this dataset, as they were sent."""
-        return content.download_all_files(user := get_user(request), open_as_organizer(user, slug, corpus_slug))
-
-
-class FileUploadView(APIView):
+class Uploads(viewsets.ViewSet):
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
         if is_too_large(request._request, uploads.get_max_bytes()):  # Check first: the CSRF check reads the body.
             raise TooLarge(uploads.describe_size_limit())
@@ -263,10 +210,8 @@ class FileUploadView(APIView):
         values = read_body(serializer, self.request)
         return values | {"files": [Upload(file.name, file.read()) for file in values["files"]]}
 
-
-class RunUploadView(FileUploadView):
     @extend_schema(responses=UploadTerms)
-    def get(self, request: Request, slug: str, corpus_slug: str) -> Response:
+    def conditions(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """What a run that you uploaded to this dataset now would count as, and its limits."""
         conditions = UploadConditions.of(user := get_user(request), open_dataset(user, slug, corpus_slug))
         task, is_final = conditions.dataset.task, conditions.purpose == RunPurpose.FINAL
@@ -284,28 +229,23 @@ class RunUploadView(FileUploadView):
             }
         )
 
-    @extend_schema(
-        request=NewRun,
-        responses={202: WholeRun, 200: RunRead, 400: RunFaults},
-    )
-    def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
+    @extend_schema(request=NewRun, responses={202: WholeRun, 200: RunRead, 400: RunFaults})
+    def upload(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """Upload predictions as multipart/form-data. Faults are listed at once. Poll the run until it has ended."""
         dataset = open_dataset(user := get_user(request), slug, corpus_slug)
         given = self.read_upload(NewRun)
         run = uploads.upload_run(user, UploadConditions.on_arrival(user, dataset, get_arrival_time(request)), **given)
         return _respond_with_run(request, run, 202) if run.pk else Response(run.summary)
 
-
-class RunImportView(FileUploadView):
     @extend_schema(request=ImportedRun, responses={202: WholeRun, 400: RunFaults})
-    def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
+    def import_run(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """For organizers: import an earlier challenge's run. It replaces one of the same name and origin."""
         dataset = open_as_organizer(user := get_user(request), slug, corpus_slug)
         given = self.read_upload(ImportedRun)
         return _respond_with_run(request, uploads.import_run(dataset, api_actor(user), **given), 202)
 
 
-class RankingView(ResultsView):
+class Ranking(ResultsViewSet):
     permission_classes = [AllowAny]
 
     @extend_schema(
@@ -323,15 +263,54 @@ class RankingView(ResultsView):
             **{(200, type): OpenApiTypes.BINARY for type in ("text/csv", "application/x-tex", "image/svg+xml")},
         },
     )
-    def get(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
+    def retrieve(self, request: Request, slug: str, corpus_slug: str) -> HttpResponse:
         """One final run of each team. For organizers, and for anybody once the task's results are published."""
         ranking = RankingTable(open_ranking(request.user, slug, corpus_slug))
         return download_ranking(ranking, request.query_params) or Response(ranking.data())
 
 
-class RescoringView(APIView):
+class Runs(viewsets.ViewSet):
+    @extend_schema(operation_id="runs_list", parameters=[RunFilter, *PAGES], responses=RunPage)
+    def of_challenge(self, request: Request, slug: str) -> Response:
+        """Your own runs and your teams', and those imported for comparison; for organizers, all. Latest first."""
+        challenge = open_challenge_of_runs(user := get_user(request), slug)
+        given = validate(RunFilter, request.query_params.dict())
+        wanted = {_FILTERS.get(name, name): value for name, value in given.items()}
+        runs: QuerySet[Run] = order_for_list(runs_visible_to(user).filter(dataset__task__challenge=challenge, **wanted))
+        page = (pages := PagePagination()).paginate_queryset(runs, request) or []
+        return pages.get_paginated_response(RunDescriber(user).summarize_all(page))
+
+    @extend_schema(responses=WholeRun)
+    def retrieve(self, request: Request, slug: str, run_id: int) -> Response:
+        """A run's progress, and then as much of its result as you may see."""
+        return _respond_with_run(request, open_run(get_user(request), slug, run_id))
+
+    @extend_schema(request=WithdrawalReason, responses=WholeRun)
+    def withdraw(self, request: Request, slug: str, run_id: int) -> Response:
+        """Withdraw a final run: its team can until the deadline. Organizers can at any time, and imported runs too."""
+        run = open_run(get_user(request), slug, run_id)
+        withdraw_run(run, get_actor(request), at=get_arrival_time(request), **read_body(WithdrawalReason, request))
+        return _respond_with_run(request, run)
+
+    @extend_schema(request=None, responses=WholeRun)
+    def mark(self, request: Request, slug: str, run_id: int) -> Response:
+        """Mark your team's final run as the one that ranks, until the deadline, if the task lets teams choose."""
+        run = open_run(user := get_user(request), slug, run_id)
+        mark_run(run, api_actor(user), get_arrival_time(request))
+        return _respond_with_run(request, run)
+
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def files(self, request: Request, slug: str, run_id: int) -> HttpResponseBase:
+        """The run's file as it was sent, or a zip if it had several. For its team and the organizers."""
+        return content.download_files(user := get_user(request), open_run(user, slug, run_id))
+
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    def all_files(self, request: Request, slug: str, corpus_slug: str) -> HttpResponseBase:
+        """For organizers: a zip of the files of every run on this dataset, as they were sent."""
+        return content.download_all_files(user := get_user(request), open_as_organizer(user, slug, corpus_slug))
+
     @extend_schema(request=None, responses={202: None})
-    def post(self, request: Request, slug: str, corpus_slug: str) -> Response:
+    def rescore(self, request: Request, slug: str, corpus_slug: str) -> Response:
         """For organizers: try again the runs and the table that failed. A new gold or new options need no call."""
         request_rescoring(open_as_organizer(user := get_user(request), slug, corpus_slug), api_actor(user))
         return Response(status=202)
@@ -339,14 +318,18 @@ class RescoringView(APIView):
 
 _DATASET = "challenges/<slug:slug>/corpora/<slug:corpus_slug>/"
 urlpatterns = [
-    path("challenges/<slug:slug>/runs/", RunListView.as_view(), name="api-runs"),
-    path("challenges/<slug:slug>/runs/<int:run_id>/", RunView.as_view(), name="api-run"),
-    path("challenges/<slug:slug>/runs/<int:run_id>/withdraw/", RunWithdrawalView.as_view(), name="api-withdraw-run"),
-    path("challenges/<slug:slug>/runs/<int:run_id>/mark/", RunMarkView.as_view(), name="api-mark-run"),
-    path("challenges/<slug:slug>/runs/<int:run_id>/files/", RunFilesView.as_view(), name="api-download-run"),
-    path(f"{_DATASET}run-files/", AllRunFilesView.as_view(), name="api-download-runs"),
-    path(f"{_DATASET}upload-run/", RunUploadView.as_view(), name="api-upload-run"),
-    path(f"{_DATASET}import-run/", RunImportView.as_view(), name="api-import-run"),
-    path(f"{_DATASET}ranking/", RankingView.as_view(), name="api-ranking"),
-    path(f"{_DATASET}rescore/", RescoringView.as_view(), name="api-rescore"),
+    path("challenges/<slug:slug>/runs/", Runs.as_view({"get": "of_challenge"}), name="api-runs"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/", Runs.as_view({"get": "retrieve"}), name="api-run"),
+    path(
+        "challenges/<slug:slug>/runs/<int:run_id>/withdraw/",
+        Runs.as_view({"post": "withdraw"}),
+        name="api-withdraw-run",
+    ),
+    path("challenges/<slug:slug>/runs/<int:run_id>/mark/", Runs.as_view({"post": "mark"}), name="api-mark-run"),
+    path("challenges/<slug:slug>/runs/<int:run_id>/files/", Runs.as_view({"get": "files"}), name="api-download-run"),
+    path(f"{_DATASET}run-files/", Runs.as_view({"get": "all_files"}), name="api-download-runs"),
+    path(f"{_DATASET}upload-run/", Uploads.as_view({"get": "conditions", "post": "upload"}), name="api-upload-run"),
+    path(f"{_DATASET}import-run/", Uploads.as_view({"post": "import_run"}), name="api-import-run"),
+    path(f"{_DATASET}ranking/", Ranking.as_view({"get": "retrieve"}), name="api-ranking"),
+    path(f"{_DATASET}rescore/", Runs.as_view({"post": "rescore"}), name="api-rescore"),
 ]

@@ -15,7 +15,7 @@ from challenges.access import open_task
 from challenges.api.base import get_user
 from documents.access import open_dataset
 from evaluation import task_downloads
-from evaluation.api.schema import ResultsView
+from evaluation.api.schema import ResultsViewSet
 
 
 class DatasetSerializer(serializers.Serializer[Any]):
@@ -45,7 +45,7 @@ class DatasetListView(APIView):
 
 
 @extend_schema(tags=["tasks"])
-class DatasetDownloadView(ResultsView):
+class Downloads(ResultsViewSet):
     @extend_schema(
         parameters=[
             OpenApiParameter("as", str, description="A format that the dataset lists. Default: the first."),
@@ -53,7 +53,7 @@ class DatasetDownloadView(ResultsView):
         ],
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
-    def get(self, request: Request, slug: str, corpus_slug: str, part: str) -> HttpResponse:
+    def retrieve(self, request: Request, slug: str, corpus_slug: str, part: str) -> HttpResponse:
         """A dataset's texts, with the annotations that are given to every system; its gold; or its vocabulary."""
         user = get_user(request)
         dataset = open_dataset(user, slug, corpus_slug)
@@ -67,7 +67,7 @@ _DATASET = "challenges/<slug:slug>/datasets/<slug:corpus_slug>/"
 urlpatterns = [
     path("challenges/<slug:slug>/tasks/<slug:task_slug>/datasets/", DatasetListView.as_view(), name="api-datasets"),
     *(
-        path(f"{_DATASET}{part}/", DatasetDownloadView.as_view(), {"part": part}, name=f"api-download-{part}")
+        path(f"{_DATASET}{part}/", Downloads.as_view({"get": "retrieve"}), {"part": part}, name=f"api-download-{part}")
         for part in task_downloads.PARTS
     ),
 ]

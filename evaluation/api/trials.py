@@ -5,19 +5,14 @@ from typing import Any
 from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from challenges.api.base import StrictSerializer, get_user, read_body
+from challenges.api.base import StrictSerializer, StringsField, get_user, read_body
 from evaluation.trials import build_trial_report, open_trial, start_trial
 from evaluation.views.trials import respond_with_text
 from servers.access import open_entry
-
-
-def _build_terms_field(help_text: str) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(), help_text=help_text)
 
 
 class NewTrialSerializer(StrictSerializer):
@@ -35,41 +30,39 @@ class TrialSerializer(serializers.Serializer[Any]):
     outcome = serializers.CharField(help_text="Empty while the request is open.")
     failure = serializers.CharField()
     response_time = serializers.FloatField(allow_null=True)
-    curated_terms = _build_terms_field("The gold's, in this category.")
-    text_mined_terms = _build_terms_field("The server's, each once.")
-    hits = _build_terms_field("Each is the text-mined term, -->, and the curated term.")
-    missed = _build_terms_field("Curated terms that nothing hit.")
-    spurious = _build_terms_field("Text-mined terms that are no hit.")
+    curated_terms = StringsField(help_text="The gold's, in this category.")
+    text_mined_terms = StringsField(help_text="The server's, each once.")
+    hits = StringsField(help_text="Each is the text-mined term, -->, and the curated term.")
+    missed = StringsField(help_text="Curated terms that nothing hit.")
+    spurious = StringsField(help_text="Text-mined terms that are no hit.")
     recall = serializers.FloatField(allow_null=True)
     precision = serializers.FloatField(allow_null=True)
-    warnings = _build_terms_field("Why a term may have missed.")
+    warnings = StringsField(help_text="Why a term may have missed.")
 
 
-class NewTrialView(APIView):
+class Trials(viewsets.ViewSet):
     @extend_schema(request=NewTrialSerializer, responses={201: TrialSerializer})
-    def post(self, request: Request, slug: str, entry_id: int) -> Response:
+    def create(self, request: Request, slug: str, entry_id: int) -> Response:
         """Send a bioc service one document of a learning corpus. Read the report until it has an outcome."""
         entry, given = open_entry(get_user(request), slug, entry_id), read_body(NewTrialSerializer, request)
         trial = start_trial(get_user(request), entry, given["document"], given["category"], given["corpus"])
         return Response(TrialSerializer(build_trial_report(trial)).data, status=201)
 
-
-class TrialView(APIView):
     @extend_schema(responses=TrialSerializer)
-    def get(self, request: Request, slug: str, request_id: int) -> Response:
+    def retrieve(self, request: Request, slug: str, request_id: int) -> Response:
         trial = open_trial(get_user(request), slug, request_id)
         return Response(TrialSerializer(build_trial_report(trial)).data)
 
-
-class TrialTextView(APIView):
     @extend_schema(responses={(200, "text/plain"): str})
-    def get(self, request: Request, slug: str, request_id: int) -> HttpResponse:
+    def text(self, request: Request, slug: str, request_id: int) -> HttpResponse:
         return respond_with_text(open_trial(get_user(request), slug, request_id))
 
 
 _TRIAL = "challenges/<slug:slug>/testing/<int:request_id>/"
 urlpatterns = [
-    path("challenges/<slug:slug>/servers/<int:entry_id>/testing/", NewTrialView.as_view(), name="api-trials"),
-    path(_TRIAL, TrialView.as_view(), name="api-trial"),
-    path(f"{_TRIAL}text/", TrialTextView.as_view(), name="api-trial-text"),
+    path(
+        "challenges/<slug:slug>/servers/<int:entry_id>/testing/", Trials.as_view({"post": "create"}), name="api-trials"
+    ),
+    path(_TRIAL, Trials.as_view({"get": "retrieve"}), name="api-trial"),
+    path(f"{_TRIAL}text/", Trials.as_view({"get": "text"}), name="api-trial-text"),
 ]

@@ -6,14 +6,13 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
+from rest_framework import generics, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from challenges.access import challenges_organized_by, open_challenge
+from challenges.access import open_organized_challenge
 from challenges.api.accounts import AddressSerializer, MailedKeySerializer, PasswordSerializer
-from challenges.api.base import VisibleRowsMixin, get_user, read_body
+from challenges.api.base import VisibleRowsMixin, get_actor, get_user, read_body
 from challenges.api.teams import HandedLinkSerializer
 from challenges.audit import api_actor
 from challenges.models import User
@@ -35,14 +34,14 @@ class AccountChangeSerializer(serializers.ModelSerializer[User]):
         fields = ["timezone", "email", "current_password"]
 
 
-class Account(APIView):
+class Account(viewsets.ViewSet):
     @extend_schema(responses=AccountSerializer)
-    def get(self, request: Request) -> Response:
+    def retrieve(self, request: Request) -> Response:
         """Your account. An empty `timezone` shows each challenge in its own."""
         return Response(AccountSerializer(get_user(request)).data)
 
     @extend_schema(request=AccountChangeSerializer, responses={200: AccountSerializer, 202: AccountSerializer})
-    def patch(self, request: Request) -> Response:
+    def partial_update(self, request: Request) -> Response:
         """202 means that a link was mailed to the new address, which takes effect once you confirm it."""
         user, given, is_done = get_user(request), read_body(AccountChangeSerializer, request), True
         if given.get("email", user.email).lower() != user.email:
@@ -53,19 +52,15 @@ class Account(APIView):
             user.save(update_fields=["timezone"])
         return Response(AccountSerializer(user).data, status=200 if is_done else 202)
 
-
-class ConfirmAddress(APIView):
     @extend_schema(request=MailedKeySerializer, responses=AccountSerializer)
-    def post(self, request: Request) -> Response:
+    def confirm_address(self, request: Request) -> Response:
         """Finish changing your address."""
         user = get_user(request)
         accounts.confirm_address(user, read_body(MailedKeySerializer, request)["key"], api_actor(user))
         return Response(AccountSerializer(user).data)
 
-
-class DeleteAccount(APIView):
     @extend_schema(request=PasswordSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    def close(self, request: Request) -> Response:
         """Delete your account. Your teams, and their servers, runs and results, stay."""
         user = get_user(request)
         accounts.delete_account(user, read_body(PasswordSerializer, request)["current_password"], api_actor(user))
@@ -82,33 +77,35 @@ class Accounts(VisibleRowsMixin, generics.ListAPIView[User]):
         return accounts.accounts_managed_by(user)
 
 
-class ManageAccount(APIView):
+class Manage(viewsets.ViewSet):
     @extend_schema(request=None, responses=AccountSerializer)
-    def post(self, request: Request, user_id: int, action: str) -> Response:
+    def act(self, request: Request, user_id: int, action: str) -> Response:
         """For administrators. Deactivating stops logins and tokens. Demoting removes every organizing role."""
         user = get_object_or_404(accounts.accounts_managed_by(get_user(request)), pk=user_id)
-        accounts.ACCOUNT_ACTIONS[action](user, api_actor(get_user(request)))
+        accounts.ACCOUNT_ACTIONS[action](user, get_actor(request))
         return Response(AccountSerializer(user).data)
 
-
-class Recover(APIView):
     @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer}, tags=["account"])
-    def post(self, request: Request, slug: str) -> Response:
+    def recover(self, request: Request, slug: str) -> Response:
         """For organizers, where the site sends no mail: a link that sets a participant's password."""
-        user = get_user(request)
-        challenge = open_challenge(challenges_organized_by(user), slug)
+        challenge = open_organized_challenge(get_user(request), slug)
         email = read_body(AddressSerializer, request)["email"]
-        return Response({"link": accounts.make_recovery_link(challenge, email, api_actor(user))}, status=201)
+        return Response({"link": accounts.make_recovery_link(challenge, email, get_actor(request))}, status=201)
 
 
 urlpatterns = [
-    path("account/", Account.as_view(), name="api-account"),
-    path("account/confirm-address/", ConfirmAddress.as_view(), name="api-confirm-address"),
-    path("account/delete/", DeleteAccount.as_view(), name="api-delete-account"),
+    path("account/", Account.as_view({"get": "retrieve", "patch": "partial_update"}), name="api-account"),
+    path("account/confirm-address/", Account.as_view({"post": "confirm_address"}), name="api-confirm-address"),
+    path("account/delete/", Account.as_view({"post": "close"}), name="api-delete-account"),
     path("accounts/", Accounts.as_view(), name="api-accounts"),
     *(
-        path(f"accounts/<int:user_id>/{each}/", ManageAccount.as_view(), {"action": each}, name=f"api-{each}-account")
+        path(
+            f"accounts/<int:user_id>/{each}/",
+            Manage.as_view({"post": "act"}),
+            {"action": each},
+            name=f"api-{each}-account",
+        )
         for each in accounts.ACCOUNT_ACTIONS
     ),
-    path("challenges/<slug:slug>/recovery-links/", Recover.as_view(), name="api-recovery-link"),
+    path("challenges/<slug:slug>/recovery-links/", Manage.as_view({"post": "recover"}), name="api-recovery-link"),
 ]

@@ -13,11 +13,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
-from rest_framework.response import Response
 
 from challenges.access import challenges_organized_by, challenges_visible_to, is_organizer_of, open_challenge
 from challenges.api.base import RangeMessagesSerializer, StrictSerializer, VisibleViewSet, get_user, read_body
-from challenges.audit import Actor, api_actor
 from challenges.models import Challenge
 from common.time_parser import read_instant
 
@@ -89,15 +87,8 @@ class OrganizerViewSet(VisibleViewSet):
             raise PermissionDenied("Only an organizer can change this.")
         return challenge
 
-    @property
-    def by(self) -> Actor:
-        return api_actor(get_user(self.request), self.request.query_params)
-
     def read_reason(self) -> str:
         return str(read_body(ReasonSerializer, self.request)["reason"])
-
-    def respond_with(self, row: models.Model, status: int = 200) -> Response:
-        return Response(self.get_serializer(row).data, status=status)
 
     def initial(self, *args: Any, **kwargs: Any) -> None:
         super().initial(*args, **kwargs)

@@ -10,7 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import DETAIL, LIST_AND_CREATE
+from challenges.api.base import DETAIL, LIST_AND_CREATE, validate
 from challenges.models import User
 from evaluation.performance.declared_periods import list_declarations
 from organizer import corpora, periods, windows
@@ -94,9 +94,8 @@ class Windows(OrganizerViewSet):
     perform_create = perform_update
 
     def _preview(self, window: Window, data: Any) -> Response:
-        given = DraftWindowSerializer(data=data, partial=bool(window.pk), context=self.get_serializer_context())
-        given.is_valid(raise_exception=True)
-        datasets = windows.draft_window(self.challenge, window, given.validated_data)
+        given = validate(DraftWindowSerializer, data, partial=bool(window.pk), context=self.get_serializer_context())
+        datasets = windows.draft_window(self.challenge, window, given)
         return Response(PreviewSerializer(preview_load(self.challenge, window, datasets)).data)
 
     def perform_destroy(self, instance: Window) -> None:

@@ -11,9 +11,9 @@ from rest_framework import generics, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.access import challenges_visible_to, is_member, open_challenge, open_participation
-from challenges.api.base import RangeMessagesSerializer, VisibleRowsMixin, get_user, read_body
-from challenges.audit import Actor, api_actor
+from challenges.access import challenges_visible_to, open_challenge, open_participation
+from challenges.api.base import RangeMessagesSerializer, VisibleRowsMixin, get_actor, get_user, read_body
+from challenges.audit import Actor
 from challenges.models import User
 from servers import admissions, connection_details, keys, registry
 from servers.access import entries_visible_to, open_entry, open_own_entry, require_member
@@ -21,7 +21,6 @@ from servers.filters import ServerFilter
 from servers.gold_types import list_type_warnings
 from servers.history import list_history
 from servers.models import Entry, Server, ServerVersion
-from servers.views.servers import download_starter
 from textmining.protocols import PROTOCOLS, Setting, name_protocols_with
 
 
@@ -209,30 +208,28 @@ class OneServer(viewsets.GenericViewSet[Any]):
     def partial_update(self, request: Request, slug: str, entry_id: int) -> Response:
         """A new URL, version, list of types or list of formats is recorded as a change."""
         entry = open_own_entry(get_user(request), slug, entry_id)
-        given = ServerSettingsSerializer(data=request.data, partial=True)
-        given.is_valid(raise_exception=True)
-        registry.update_server(entry.server, given.validated_data, own_url=True)
+        registry.update_server(entry.server, read_body(ServerSettingsSerializer, request, partial=True), own_url=True)
         return Response(SavedServerSerializer(entry).data)
 
     @extend_schema(request=None, responses=ServerSerializer)
     def switch(self, request: Request, slug: str, entry_id: int, change: Callable[[Entry, Actor], None]) -> Response:
         """Requests that fall due while a server is halted count against it. A suspended one stays suspended."""
         entry = open_own_entry(get_user(request), slug, entry_id)
-        change(entry, api_actor(get_user(request)))
+        change(entry, get_actor(request))
         return Response(ServerSerializer(entry).data)
 
     @extend_schema(request=None, responses=ServerSerializer)
     def ask_again(self, request: Request, slug: str, entry_id: int) -> Response:
         """Ask for approval again, for a server that was declined, or withdrawn before it was approved."""
         entry = open_own_entry(get_user(request), slug, entry_id)
-        admissions.ask_again(entry, api_actor(get_user(request)))
+        admissions.ask_again(entry, get_actor(request))
         return Response(ServerSerializer(entry).data)
 
     @extend_schema(request=None, responses=ServerSerializer)
     def withdraw(self, request: Request, slug: str, entry_id: int) -> Response:
         """Take a server out of the challenge; an organizer may too. Its results stay. After approval, this is final."""
         entry = open_entry(get_user(request), slug, entry_id)
-        admissions.withdraw(entry, api_actor(get_user(request)))
+        admissions.withdraw(entry, get_actor(request))
         return Response(ServerSerializer(entry).data)
 
     @extend_schema(responses=ServerChangeSerializer(many=True))
@@ -244,15 +241,7 @@ class OneServer(viewsets.GenericViewSet[Any]):
     @extend_schema(responses=ConnectionSerializer)
     def connection(self, request: Request, slug: str, entry_id: int) -> Response:
         entry = open_entry(get_user(request), slug, entry_id)
-        version, member = entry.server.current_version(), is_member(get_user(request), entry.server.team)
-        connection = {
-            "callback_urls": connection_details.list_callback_urls(version),
-            "provider_urls": connection_details.list_provider_urls(version),
-            "deadline": entry.challenge.deadline,
-            "firewall": connection_details.list_firewall_rules(version),
-            "commands": connection_details.list_curl_commands(version) if member else [],
-        }
-        return Response(ConnectionSerializer(connection).data)
+        return Response(ConnectionSerializer(connection_details.describe_connection(get_user(request), entry)).data)
 
     @extend_schema(responses=KeysSerializer)
     def read_keys(self, request: Request, slug: str, entry_id: int) -> Response:
@@ -263,26 +252,26 @@ class OneServer(viewsets.GenericViewSet[Any]):
     def prepare_keys(self, request: Request, slug: str, entry_id: int) -> Response:
         """Make the next pair, unless there is one. Both API keys then work, and we keep sending the old secret."""
         server = open_own_entry(get_user(request), slug, entry_id).server
-        keys.prepare(server, api_actor(get_user(request)))
+        keys.prepare(server, get_actor(request))
         return Response(KeysSerializer(server).data)
 
     @extend_schema(responses={204: None})
     def discard_keys(self, request: Request, slug: str, entry_id: int) -> Response:
         """Discard the next pair."""
-        keys.discard(open_own_entry(get_user(request), slug, entry_id).server, api_actor(get_user(request)))
+        keys.discard(open_own_entry(get_user(request), slug, entry_id).server, get_actor(request))
         return Response(status=204)
 
     @extend_schema(request=None, responses=KeysSerializer)
     def switch_keys(self, request: Request, slug: str, entry_id: int) -> Response:
         """Use the next pair. The old API key still answers the requests that were sent before."""
         server = open_own_entry(get_user(request), slug, entry_id).server
-        keys.switch(server, api_actor(get_user(request)))
+        keys.switch(server, get_actor(request))
         return Response(KeysSerializer(server).data)
 
     @extend_schema(responses={(200, "text/x-python"): str})
     def starter(self, request: Request, slug: str, entry_id: int) -> HttpResponse:
         """A working server in one Python file, with this server's keys in it."""
-        return download_starter(open_own_entry(get_user(request), slug, entry_id))
+        return connection_details.download_starter(open_own_entry(get_user(request), slug, entry_id))
 
 
 _ONE = "challenges/<slug:slug>/servers/<int:entry_id>/"

@@ -26,7 +26,6 @@ from challenges.access import (
 )
 from challenges.audit import Actor, page_actor
 from challenges.models import Participation
-from common.downloads import build_download
 from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
 from servers import admissions, connection_details, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
@@ -122,10 +121,7 @@ def detail(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
         "member": member,
         "organizer": organizer,
         "type_warnings": list_type_warnings(entry, for_organizer=organizer),
-        "callback_urls": connection_details.list_callback_urls(version),
-        "provider_urls": connection_details.list_provider_urls(version),
-        "firewall_rules": connection_details.list_firewall_rules(version),
-        "commands": connection_details.list_curl_commands(version) if member else [],
+        **connection_details.describe_connection(request.user, entry),
         "check_command": connection_details.build_check_command(version) if member else "",
         "connect_command": connection_details.build_connect_command(version) if member else "",
         "starter_address": connection_details.get_starter_address(version),
@@ -180,13 +176,8 @@ def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
     return redirect("server", slug, entry_id)
 
 
-def download_starter(entry: Entry) -> HttpResponse:
-    source = connection_details.build_starter_source(entry.server.current_version())
-    return build_download(source, connection_details.STARTER_NAME, "text/x-python; charset=utf-8")
-
-
 def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    return download_starter(open_own_entry(request.user, slug, entry_id))
+    return connection_details.download_starter(open_own_entry(request.user, slug, entry_id))
 
 
 @require_POST
