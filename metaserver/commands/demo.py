@@ -16,7 +16,7 @@ from metaserver import environment
 from metaserver.commands.options import PATH, PORT, host_option, report_bad_input
 from metaserver.commands.roles import describe_conflict, start_roles
 from metaserver.demo import DICTIONARY_VARIABLE, SAMPLE_DICTIONARY, SAMPLE_DIR, fleet
-from metaserver.demo.mail_server import MailFile
+from metaserver.demo.mail_server import MailServer
 from metaserver.ops.supervisor import Supervisor
 from metaserver.startup import BadInput, find_free_port, hold_lock
 from textmining.model import FormatError
@@ -60,11 +60,11 @@ def demo(corpus: Path | None, host: str, port: int | None, gateway_port: int | N
     """Start a demo challenge in which sample servers are measured."""
     with (
         _use_demo_folder(data_dir) as folder,
-        _use_fake_pubmed() as has_fake_pubmed,
         Supervisor() as supervisor,
         hold_lock("serve", refusal=describe_conflict()),
     ):
         click.echo("Starting the metaserver and the sample servers…", err=True)
+        has_fake_pubmed = _start_fake_pubmed()
         data, servers = _load_data(corpus, folder), fleet.build_servers()
         port, gateway_port = port or find_free_port(host, 8000), gateway_port or find_free_port(host, 8001)
         # The demo's servers run on this machine, wherever it listens.
@@ -98,7 +98,8 @@ def _use_demo_folder(data_dir: Path | None) -> Iterator[Path]:
     os.environ["METASERVER_METRICS_TOKEN"] = secrets.token_hex(10)
     folder = environment.data_dir()
     try:
-        with MailFile(folder / _MAIL_FILE) as mail:
+        (folder / _MAIL_FILE).touch()
+        with MailServer(folder / _MAIL_FILE) as mail:
             os.environ["METASERVER_MAIL_URL"] = f"smtp://127.0.0.1:{mail.port}"
             yield folder
     finally:
@@ -106,17 +107,14 @@ def _use_demo_folder(data_dir: Path | None) -> Iterator[Path]:
             shutil.rmtree(folder)
 
 
-@contextmanager
-def _use_fake_pubmed() -> Iterator[bool]:
-    """Start a fake PubMed, unless the environment names one or turns it off. Yield whether it was started."""
+def _start_fake_pubmed() -> bool:
+    """Start a fake PubMed, unless the environment names one or turns it off. Return whether it was started."""
     from metaserver.demo.local_services import serve_fake_pubmed
 
     if os.environ.get("METASERVER_EUTILS_URL") or os.environ.get("METASERVER_EUTILS_URL_FILE"):
-        yield False
-        return
-    with serve_fake_pubmed() as url:
-        os.environ["METASERVER_EUTILS_URL"] = url
-        yield True
+        return False
+    os.environ["METASERVER_EUTILS_URL"] = serve_fake_pubmed()
+    return True
 
 
 @report_bad_input(FormatError)
@@ -181,8 +179,8 @@ def _run(supervisor: Supervisor, data: DemoData) -> None:
 
     due_at = time.monotonic() + SECOND_VERSION_AFTER
     supervisor.watch(until=lambda: time.monotonic() > due_at)
-    with serve_second_version(data.dictionary):
-        supervisor.watch()
+    serve_second_version(data.dictionary)
+    supervisor.watch()
 
 
 def _apply_challenge_file(folder: Path) -> None:

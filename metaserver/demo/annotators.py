@@ -6,17 +6,14 @@ They are entered in a challenge that has ended, because a server that is being m
 import random
 import re
 import secrets
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import NamedTuple
 
-import uvicorn
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from starlette.applications import Starlette
-from starlette.routing import Mount
 
 from challenges.audit import page_actor
 from challenges.models import Challenge, User
@@ -24,7 +21,7 @@ from consensus.access import list_open_datasets
 from consensus.silver.control import start_silver
 from documents.gold import publish_gold
 from metaserver.demo import SAMPLE_DIR
-from metaserver.startup import listen
+from metaserver.demo.local_services import serve_in_thread
 from organizer.entries import enter_server
 from servers.models import Server
 from textmining.consensus.merge import VotingRule
@@ -71,7 +68,7 @@ def _build_dictionary(annotator: DemoAnnotator, documents: Sequence[Document]) -
 
 def start_annotators(organizer: User, member: User, gateway_url: str) -> None:
     """Start the servers in one thread of this process."""
-    by, now, socket = page_actor(organizer), timezone.now(), listen("127.0.0.1", 0)
+    by, now = page_actor(organizer), timezone.now()
     documents = [
         each for name in ("abstracts", "patents") for each in load_corpus(SAMPLE_DIR / f"{name}.pubtator").documents
     ]
@@ -80,7 +77,8 @@ def start_annotators(organizer: User, member: User, gateway_url: str) -> None:
     challenge.phases.create(slug="main", starts_at=now - timedelta(days=60), ends_at=now - timedelta(days=30))
     task = challenge.tasks.create(slug="mentions")
     samples = publish_gold(task, "samples", Collection(documents), ABSTRACTS, by, split="development")
-    mounts, voters = [], []
+    site, voters = Starlette(), []
+    url = serve_in_thread(site)
     for each in ANNOTATORS:
         keys = {"api_key": secrets.token_hex(20), "secret": secrets.token_hex(20)}
         tagger = DictionaryTagger(_build_dictionary(each, documents))
@@ -89,9 +87,9 @@ def start_annotators(organizer: User, member: User, gateway_url: str) -> None:
             app = SERVERS[each.protocol](tagger, KeywordClassifier(), faults).app
         else:
             app = ReferenceServer(tagger, faults, gateway_url, keys["api_key"], keys["secret"], "JSON").app
-        mounts.append(Mount(f"/{each.name}", app))
+        site.mount(f"/{each.name}", app)
         values = {
-            **{"name": each.name, "url": f"http://127.0.0.1:{socket.getsockname()[1]}/{each.name}/"},
+            **{"name": each.name, "url": f"{url}/{each.name}/"},
             **{"institution": "The demo", "administrator": "Demo desk", "email": "desk@example.org"},
             **{"protocol": each.protocol, "language": "Python", "version": "1", "types": each.types},
             **({} if each.protocol in SERVERS else {"formats": ["JSON"], **keys}),
@@ -101,11 +99,8 @@ def start_annotators(organizer: User, member: User, gateway_url: str) -> None:
         entered = enter_server(challenge, "Demo annotators", values, by)
         if not each.hung:
             voters.append(entered.entry.server_id)
-    config = uvicorn.Config(Starlette(routes=mounts), access_log=False, log_config=None, ws="none", lifespan="off")
-    threading.Thread(target=uvicorn.Server(config).run, args=[[socket]], daemon=True).start()
-    Server.objects.filter(name="steady").update(
-        annotates_for_users=True
-    )  # it is being measured, so it shows as unavailable
+    # It is being measured, so it shows as unavailable.
+    Server.objects.filter(name="steady").update(annotates_for_users=True)
     for user, dataset in ((organizer, samples), *((member, each) for each in list_open_datasets(member)[:1])):
         with suppress(ValidationError):  # the visitor's own corpus may be the sample, and blinded
             start_silver(user, dataset, voters, [], VotingRule(), batch=8)

@@ -1,7 +1,6 @@
 """Fills the demo's challenge with phases, windows, imports, queues and new versions of servers."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -101,13 +100,11 @@ def send_triage_sets(organizer: User, challenge: Challenge) -> None:
         windows.save_window(challenge, window, {"datasets": [*sent, *labelled]}, by)
 
 
-@contextmanager
-def serve_second_version(dictionary: Path) -> Iterator[None]:
+def serve_second_version(dictionary: Path) -> None:
     tagger = DictionaryTagger(read_dictionary(dictionary)[0][::2])
-    with serve_in_thread(BiocServer(tagger, KeywordClassifier(), FaultProfile(delay=0.01, jitter=0.02)).app) as url:
-        with suppress(Entry.DoesNotExist, ValidationError):  # the visitor may have renamed it, or started its queue
-            registry.update_server(get_updated_entry().server, {"version": "2", "url": f"{url}/chem"})
-        yield
+    url = serve_in_thread(BiocServer(tagger, KeywordClassifier(), FaultProfile(delay=0.01, jitter=0.02)).app)
+    with suppress(Entry.DoesNotExist, ValidationError):  # the visitor may have renamed it, or started its queue
+        registry.update_server(get_updated_entry().server, {"version": "2", "url": f"{url}/chem"})
 
 
 def get_updated_entry() -> Entry:

@@ -32,9 +32,12 @@ class _Session(socketserver.StreamRequestHandler):
 
 
 class MailServer(socketserver.ThreadingTCPServer):
+    """Appends each message to a file."""
+
     daemon_threads = True
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path = path
         super().__init__(("127.0.0.1", 0), _Session)
         self.port = self.server_address[1]
         threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
@@ -45,18 +48,6 @@ class MailServer(socketserver.ThreadingTCPServer):
 
     def reply_to_recipient(self, line: bytes) -> bytes:
         return b"250 ok"
-
-    def receive(self, message: EmailMessage) -> None:
-        raise NotImplementedError
-
-
-class MailFile(MailServer):
-    """Appends each message to a file."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        path.touch()
-        super().__init__()
 
     def receive(self, message: EmailMessage) -> None:
         subject, body = str(message["Subject"]), "\n".join(message.get_content().splitlines())

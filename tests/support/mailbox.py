@@ -1,6 +1,8 @@
 """A mail server on loopback that keeps what it is sent."""
 
+import os
 import re
+from pathlib import Path
 from unittest.mock import patch
 
 from metaserver.demo.mail_server import MailServer
@@ -18,7 +20,7 @@ class Mailbox(MailServer):
     def __init__(self):
         self.messages = []
         self.refusals = {"nobody@example.org": b"550 no such mailbox"}
-        super().__init__()
+        super().__init__(Path(os.devnull))
 
     def reply_to_recipient(self, line):
         return self.refusals.get(re.search("<(.*)>", line.decode())[1], b"250 ok")
