@@ -187,6 +187,12 @@ def get_abstract_start(text: ServedText) -> int:
     return len(text.title) + 1 if text.title else 0
 
 
+def move_to_whole_text(mention: Mention, text: ServedText) -> Mention:
+    """Return the mention with offsets that count over `join_text(text)`."""
+    start = get_abstract_start(text) if mention.section == ABSTRACT else 0
+    return replace(mention, section=0, spans=layout.shift_spans(mention.spans, start))
+
+
 class PlainTextProtocol(DirectProtocol):
     """We send the title, a line break and the rest as one text. The reply is JSON."""
 

@@ -8,20 +8,19 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from msgspec.structs import replace
 
-from textmining.files import layout
 from textmining.files.syntax import quote_value
 from textmining.formats.pubannotation import BLOCK, FRAGMENT, MAX_PIECES, build_object, read_document
 from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.messages import Call, Reply
 from textmining.identifiers import join_identifiers, read_identifiers
-from textmining.model import ABSTRACT, TITLE, Document, Mention, Section, format_type_name
+from textmining.model import Document, Mention, Section, format_type_name
 from textmining.protocols.base import STARTERS, Target
 from textmining.protocols.direct import (
     JSON,
     PlainTextProtocol,
     build_document,
-    get_abstract_start,
     join_text,
+    move_to_whole_text,
     post_json,
     read_json,
 )
@@ -108,11 +107,7 @@ class PubAnnotation(PlainTextProtocol):
 def _write_given_mentions(text: ServedText) -> dict[str, Any]:
     if not isinstance(text, TextWithMentions):
         return {}
-    starts = {TITLE: 0, ABSTRACT: get_abstract_start(text)}
-    mentions = [
-        replace(each, section=0, spans=layout.shift_spans(each.spans, starts[each.section]), given=False)
-        for each in text.given
-    ]
+    mentions = [replace(move_to_whole_text(each, text), given=False) for each in text.given]
     written = build_object(Document(text.id, [Section("text", join_text(text))], mentions))
     return {name: written[name] for name in ("denotations", "attributes", "relations") if name in written}
 

@@ -10,13 +10,12 @@ import httpx
 import msgspec
 from msgspec.structs import replace
 
-from textmining.files.layout import shift_spans
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
-from textmining.model import ABSTRACT, Document
+from textmining.model import Document
 from textmining.protocols import connected
 from textmining.protocols.annotations import list_annotations
 from textmining.protocols.connected import Goodbye, Job, Message, Welcome
-from textmining.protocols.direct import get_abstract_start
+from textmining.protocols.direct import move_to_whole_text
 from textmining.protocols.predictions import build_prediction
 from textmining.providers import ServedText
 from textmining.targets.client import Answer, Client, TargetError
@@ -141,10 +140,7 @@ class Connector:
         checked = self._client.check(list_annotations(documents), {text.id: text})
         with_sent_text = [replace(each, text=each.sent.text) for each in checked]
         result = build_prediction(Document(text.id), with_sent_text, sent=documents)
-        for mention in result.mentions:
-            if mention.section == ABSTRACT:
-                mention.section, mention.spans = 0, shift_spans(mention.spans, get_abstract_start(text))
-        return result
+        return replace(result, mentions=[move_to_whole_text(each, text) for each in result.mentions])
 
     async def _post(self, path: str, body: bytes, deadline: float) -> bool:
         """Return whether the gateway took it. It takes only one result for a request, so trying again is safe."""

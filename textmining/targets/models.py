@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from textmining.files.layout import get_extent
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
-from textmining.model import ABSTRACT, Document, Mention
+from textmining.model import Document, Mention
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import UNKNOWN_TYPE
 from textmining.protocols.connected import Connected
-from textmining.protocols.direct import build_document, convert_reply, get_abstract_start, join_text
+from textmining.protocols.direct import build_document, convert_reply, join_text, move_to_whole_text
 from textmining.protocols.limits import MAX_RESULT_BYTES
 from textmining.protocols.offsets import CheckedAnnotation
 from textmining.providers import ServedText, TextWithMentions
@@ -149,9 +149,8 @@ def _list_arguments(text: ServedText) -> list[Any]:
         return [join_text(text)]
     given = []
     for each in text.given:
-        shift = get_abstract_start(text) if each.section == ABSTRACT else 0
-        start, end = get_extent(each)
-        fields = {"id": each.id, "start": start + shift, "end": end + shift, "type": each.type, "text": each.text}
+        start, end = get_extent(move_to_whole_text(each, text))
+        fields = {"id": each.id, "start": start, "end": end, "type": each.type, "text": each.text}
         given.append(fields | {"identifiers": list(each.identifiers)})
     return [join_text(text), given]
 
