@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import cast
 
 import httpx
 import msgspec
@@ -30,9 +31,10 @@ from textmining.http.messages import Call, Reply
 from textmining.measurement.canaries import CanaryResult, examine_first, examine_second
 from textmining.measurement.outcomes import MISDIRECTED, Outcome
 from textmining.model import Document
-from textmining.protocols import CALLBACK_PROTOCOLS
+from textmining.protocols import PROTOCOLS
 from textmining.protocols.annotations import rename_types
 from textmining.protocols.base import ServerState
+from textmining.protocols.becalm import BeCalm
 from textmining.protocols.becalm.responses import read_body
 from textmining.providers import PROVIDERS, PUBMED, ServedText
 
@@ -41,6 +43,7 @@ ACKNOWLEDGED_WITHIN = 1.0
 # After a fault of ours, a queue waits this many seconds for a callback, or three times its mean time if that is longer.
 MIN_GRACE = 5.0
 GATEWAY_TIMEOUT = 5.0
+CALLBACK_PROTOCOLS = cast(Mapping[str, BeCalm], PROTOCOLS)  # the same registry, typed for this transport
 _CAUSES_AT_DEADLINE = (Cause.NO_CALLBACK, Cause.NO_REPLY, Cause.UNREADABLE, *MISDIRECTED)
 
 

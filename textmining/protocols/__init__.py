@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from textmining.protocols.base import PROTOCOLS, CallbackProtocol, Protocol
+from textmining.protocols.base import PROTOCOLS, Protocol
 from textmining.protocols.direct import DirectProtocol
 from textmining.protocols.settings import Setting
 from textmining.registry import PluginError
 
-__all__ = ["PROTOCOLS", "CallbackProtocol", "DirectProtocol", "Protocol", "Setting"]
+__all__ = ["PROTOCOLS", "DirectProtocol", "Protocol", "Setting"]
 
 DEFAULT_PROTOCOL = "becalm"
-# The same registry, typed for the code of one transport.
-CALLBACK_PROTOCOLS = cast(Mapping[str, CallbackProtocol], PROTOCOLS)
+# The same registry, typed for the code of the direct transport.
 DIRECT_PROTOCOLS = cast(Mapping[str, DirectProtocol], PROTOCOLS)
 
 

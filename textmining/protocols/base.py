@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -195,27 +194,6 @@ class Protocol(ABC):
     def find_doubts(self, annotations: Sequence[CheckedAnnotation], settings: Mapping[str, Any]) -> dict[Cause, str]:
         """Return one example of each fault that the team should hear about, although the response counts."""
         return find_offset_doubts(annotations)
-
-
-class CallbackProtocol(Protocol):
-    """We name the documents. The server fetches them from the gateway, and sends its result there."""
-
-    transport = "callback"
-    uses_gateway = True
-
-    @abstractmethod
-    def build_state_call(self, target: Target) -> Call: ...
-
-    @abstractmethod
-    def read_state(self, target: Target, reply: Reply) -> ServerState: ...
-
-    @abstractmethod
-    def build_call(
-        self, target: Target, request_id: int, provider: str, documents: Sequence[str], deadline: datetime
-    ) -> Call: ...
-
-    @abstractmethod
-    def read_acknowledgement(self, target: Target, reply: Reply) -> None: ...
 
 
 def require_http_success(target: Target, reply: Reply) -> None:

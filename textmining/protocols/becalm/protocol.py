@@ -13,8 +13,8 @@ from textmining.model import FormatError
 from textmining.protocols.annotations import SentAnnotation
 from textmining.protocols.base import (
     STARTERS,
-    CallbackProtocol,
     Example,
+    Protocol,
     ServerState,
     Target,
     require_http_success,
@@ -51,8 +51,12 @@ PROVIDER_PATHS = {
 }
 
 
-class BeCalm(CallbackProtocol):
+class BeCalm(Protocol):
+    """We name the documents. The server fetches them from the gateway, and sends its result there."""
+
     name = "becalm"
+    transport = "callback"
+    uses_gateway = True
     kinds = ("mentions", "concepts", "linking")
     label = "BeCalm (BioCreative V.5, TIPS)"
     url_help = "Where we POST getState and getAnnotations."
