@@ -35,9 +35,10 @@ from evaluation.performance.metrics import (
 )
 from servers.history import find_version_changes
 from servers.models import Entry
-from textmining import charts
-from textmining.charts import Chart, Mark, Period, Point, Spread, Track
+from textmining.charts.chart import Chart
+from textmining.charts.rows import Period, Spread, Track, build_spread_chart, build_timeline_chart
 from textmining.charts.scales import format_number, format_time, time_scale
+from textmining.charts.series import Mark, Point, build_column_chart, build_line_chart, build_scatter_chart
 from textmining.http.causes import Cause
 from textmining.measurement.histogram import Histogram
 from textmining.measurement.reliability import TimeSpan, measure_outage
@@ -75,9 +76,7 @@ def _draw_counts(
     labels = [_name_step(start, step) for start in starts]
     zone = shown_zone() if step.length < DAY else UTC
     ticks = None if step.name == "month" else time_scale(starts[0], starts[-1] + step.length, zone).ticks
-    return charts.build_column_chart(
-        name, title, labels, series, across="From", unit="requests", note=note, ticks=ticks
-    )
+    return build_column_chart(name, title, labels, series, across="From", unit="requests", note=note, ticks=ticks)
 
 
 def _draw_requests(name: str, counts: Mapping[tuple[datetime, str], int], step: Step, by: str) -> Chart | None:
@@ -122,7 +121,7 @@ def draw_recent_activity(entry_ids: Collection[int]) -> list[Chart]:
         return []
     seconds = step.length.total_seconds()
     note = f"The last {_format_duration(len(starts) * seconds)}, in steps of {_format_duration(seconds)}."
-    draw_lines = partial(charts.build_line_chart, step=step.length, zone=shown_zone(), note=note)
+    draw_lines = partial(build_line_chart, step=step.length, zone=shown_zone(), note=note)
     load = {"Requests a second": [number / seconds for number in due]}
     times = {"Mean": means, "Slowest": slowest}
     return [
@@ -139,7 +138,7 @@ def _draw_response_times(metrics: Sequence[Metrics], selection: Selection) -> Ch
         return None
     note = "Answered requests only, on a logarithmic axis."
     boxes.sort(key=lambda box: box.median)
-    return charts.build_spread_chart(
+    return build_spread_chart(
         "response-times", "Response time by server", boxes, across="Server", show=_format_duration, note=note
     )
 
@@ -156,7 +155,7 @@ def _draw_distribution(metrics: Sequence[Metrics], selection: Selection) -> Char
         return None
     shown = range(min(used), max(used) + 1)
     edges = [_format_duration(edge) for edge in _BIN_EDGES[shown[0] - 1 : shown[-1] + 1]]
-    return charts.build_column_chart(
+    return build_column_chart(
         "response-time-distribution",
         "Response-time distribution",
         [f"{edges[at]} to {edges[at + 1]}" for at in range(len(shown))],
@@ -189,7 +188,7 @@ def _draw_outages(metrics: Sequence[Metrics], selection: Selection) -> Chart | N
         return None
     whole, zone = Period(min(each.starts_at for each in spans), max(each.ends_at for each in spans)), shown_zone()
     note = f"Where a line is missing, the server was not monitored. Times are in {zone}."
-    return charts.build_timeline_chart("outages", "Outage timeline", tracks, whole, zone=zone, note=note)
+    return build_timeline_chart("outages", "Outage timeline", tracks, whole, zone=zone, note=note)
 
 
 _PAGE_CHARTS = {
@@ -223,9 +222,7 @@ def draw_quality_against_speed(board: Leaderboard) -> Chart | None:
         "Compare scores only between marks of one kind, and times only within a protocol."
     )
     axes = {"across": "Penalised response time", "upwards": "Score"}
-    return charts.build_scatter_chart(
-        QUALITY_CHART, "Quality against speed", points, show=_format_duration, note=note, **axes
-    )
+    return build_scatter_chart(QUALITY_CHART, "Quality against speed", points, show=_format_duration, note=note, **axes)
 
 
 def draw_leaderboard_charts(board: Leaderboard, names: Collection[str]) -> list[Chart]:
@@ -271,7 +268,7 @@ def draw_response_time_over_time(entry: Entry, step_name: str = "") -> Chart | N
     if len(marks) > MAX_MARKS:
         note += f" The latest {MAX_MARKS} of {len(marks)} changes are marked."
     medians, p95s = zip(*(times[start].percentiles(50, 95) for start in starts), strict=True)
-    return charts.build_line_chart(
+    return build_line_chart(
         "response-time-over-time",
         f"Response time of {entry.server.name}, per {step.name}",
         starts,

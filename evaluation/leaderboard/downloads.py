@@ -18,7 +18,7 @@ from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY_PERIOD, Leaderboard
 from evaluation.performance.metrics import Selection
-from textmining.charts import Chart
+from textmining.charts.chart import Chart
 
 
 def _download(content: str | bytes, format: str, challenge: Challenge, selection: Selection, name: str) -> HttpResponse:

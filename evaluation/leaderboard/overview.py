@@ -19,8 +19,8 @@ from evaluation.leaderboard.table import find_versions_at
 from evaluation.performance.declared_periods import is_recounting
 from evaluation.performance.metrics import Metrics, Selection, count_requests, read_metrics
 from servers.models import ServerVersion
-from textmining import charts
-from textmining.charts import Chart
+from textmining.charts.chart import Chart
+from textmining.charts.rows import build_bar_chart
 from textmining.measurement.totals import OUTCOMES, Totals
 from textmining.providers import PROVIDERS
 from textmining.scoring.results import ratio
@@ -241,6 +241,4 @@ class Overview:
         note = f"The first {MAX_BARS} of {len(known)}; the table has them all." if len(known) > MAX_BARS else ""
         series = {columns[key].label: [row[key] for row in known[:MAX_BARS]] for key in keys}
         names = [row[category.key] for row in known[:MAX_BARS]]
-        return charts.build_bar_chart(
-            name, title, names, series, across=category.label, show=columns[keys[0]].show, note=note
-        )
+        return build_bar_chart(name, title, names, series, across=category.label, show=columns[keys[0]].show, note=note)

@@ -19,7 +19,7 @@ from evaluation.runs.standings import build_ranking_stamp, hash_result_inputs, l
 from evaluation.runs.submissions import get_final_runs
 from evaluation.scoring_setup import get_task_measure
 from textmining.analysis.summary import get_measure_label
-from textmining.charts import Chart
+from textmining.charts.chart import Chart
 from textmining.charts.rows import Interval, build_interval_chart
 
 FEW_DOCUMENTS = 30

@@ -23,7 +23,7 @@ from textmining.analysis import highlights
 from textmining.analysis.comparison import find_changes
 from textmining.analysis.packed_report import DocumentCounts
 from textmining.analysis.summary import break_down_errors, get_measure_label, get_measure_value, list_means
-from textmining.charts import Chart
+from textmining.charts.chart import Chart
 from textmining.model import Document
 from textmining.scoring.options import SAMPLES
 from textmining.tasks import get_kind

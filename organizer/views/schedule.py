@@ -22,7 +22,8 @@ from organizer.load_preview import LoadPreview, preview_load
 from organizer.views.common import get_organized_challenge, read_reason, show_outcome
 from scheduler.models import Gap, Window
 from servers.access import open_entry
-from textmining import charts
+from textmining.charts.chart import Chart
+from textmining.charts.series import build_column_chart
 
 _DECLARED_MESSAGES = {
     Gap.Reason.MAINTENANCE: "The maintenance is declared.",
@@ -30,21 +31,17 @@ _DECLARED_MESSAGES = {
 }
 
 
-def _build_charts(load: LoadPreview, challenge: Challenge) -> list[charts.Chart]:
+def _build_charts(load: LoadPreview, challenge: Challenge) -> list[Chart]:
     if not load.runs:
         return []
     offsets = [trim_zeros(format_duration(bar.offset)) for bar in load.first_run]
     note = f"Requests to each server in every {trim_zeros(format_duration(load.bar_seconds))}."
     values = {"Requests": [bar.requests for bar in load.first_run]}
-    result = [
-        charts.build_column_chart("run", "The next repeat", offsets, values, across="From", unit="requests", note=note)
-    ]
+    result = [build_column_chart("run", "The next repeat", offsets, values, across="From", unit="requests", note=note)]
     if len(load.days) > 1:
         days, values = [f"{each.day:%d %b}" for each in load.days], {"Requests": [each.requests for each in load.days]}
         note = f"Requests to each server. Days are in {challenge.timezone} time."
-        result.append(
-            charts.build_column_chart("days", "By day", days, values, across="Day", unit="requests", note=note)
-        )
+        result.append(build_column_chart("days", "By day", days, values, across="Day", unit="requests", note=note))
     return result
 
 

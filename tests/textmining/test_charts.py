@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from lxml import etree
 from pytest import approx
 
-from textmining import charts
-from textmining.charts import Mark, Period, Spread, Track
+from textmining.charts.rows import Period, Spread, Track, build_bar_chart, build_spread_chart, build_timeline_chart
 from textmining.charts.scales import MAX_LABELS, linear_scale, log_scale, time_scale
+from textmining.charts.series import Mark, build_column_chart, build_line_chart
 
 START, HOUR = datetime(2027, 3, 20, tzinfo=UTC), timedelta(hours=1)
 
@@ -46,11 +46,11 @@ def test_a_time_axis_is_labelled_in_its_zone():
 def test_any_words_make_a_well_formed_chart(words):
     span, times = Period(START, START + HOUR, words), {"step": HOUR, "zone": UTC, "show": str}
     drawn = (
-        charts.build_column_chart("a", words, [words], {words: [1], "b": [2]}, across=words, unit=words, note=words),
-        charts.build_bar_chart("a", words, [words], {words: [0]}, across=words),
-        charts.build_line_chart("a", words, [START], {words: [1]}, marks=[Mark(START, words)], **times),
-        charts.build_spread_chart("a", words, [Spread(words, *[1] * 6)], across=words, show=str),
-        charts.build_timeline_chart("a", words, [Track(words, [span], [span])], span, zone=UTC),
+        build_column_chart("a", words, [words], {words: [1], "b": [2]}, across=words, unit=words, note=words),
+        build_bar_chart("a", words, [words], {words: [0]}, across=words),
+        build_line_chart("a", words, [START], {words: [1]}, marks=[Mark(START, words)], **times),
+        build_spread_chart("a", words, [Spread(words, *[1] * 6)], across=words, show=str),
+        build_timeline_chart("a", words, [Track(words, [span], [span])], span, zone=UTC),
     )
 
     for chart in drawn:
@@ -59,9 +59,7 @@ def test_any_words_make_a_well_formed_chart(words):
 
 
 def test_columns_are_to_scale_and_differ_in_texture():
-    chart = charts.build_column_chart(
-        "a", "Load", ["May"], {"Patents": [10], "PubMed": [30]}, across="Month", unit="requests"
-    )
+    chart = build_column_chart("a", "Load", ["May"], {"Patents": [10], "PubMed": [30]}, across="Month", unit="requests")
 
     drawn = etree.fromstring(chart.inline())
 
@@ -75,9 +73,7 @@ def test_columns_are_to_scale_and_differ_in_texture():
 def test_a_line_breaks_where_there_is_no_value():
     starts = [START + hours * HOUR for hours in (0, 1, 2, 3, 5, 6)]
 
-    chart = charts.build_line_chart(
-        "a", "Time", starts, {"Median": [1, 2, None, 1, 1, 2]}, step=HOUR, zone=UTC, show=str
-    )
+    chart = build_line_chart("a", "Time", starts, {"Median": [1, 2, None, 1, 1, 2]}, step=HOUR, zone=UTC, show=str)
 
     assert [len(each.get("points").split()) for each in etree.fromstring(chart.inline()).iter("polyline")] == [2, 1, 2]
 
@@ -86,7 +82,7 @@ def test_thousands_of_outages_make_a_chart_of_bounded_size():
     outages = [Period(START + at * HOUR, START + (at + 0.5) * HOUR) for at in range(5000)]
     whole = Period(START, START + 5000 * HOUR)
 
-    chart = charts.build_timeline_chart("a", "Outages", [Track("flaky", [whole], outages)], whole, zone=UTC)
+    chart = build_timeline_chart("a", "Outages", [Track("flaky", [whole], outages)], whole, zone=UTC)
 
     assert len(chart.inline()) < 5000 and "5000 outages" in chart.inline()
     assert len(chart.rows) == 100 and "latest 100 of 5,000" in chart.note

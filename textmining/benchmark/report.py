@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import jinja2
 
-from textmining import charts
 from textmining.analysis.findings import Finding, Verdict
 from textmining.analysis.highlights import Excerpt, build_excerpt
 from textmining.analysis.packed_report import ReportReader, pack_report
@@ -20,6 +19,9 @@ from textmining.benchmark.dataset import Dataset
 from textmining.benchmark.rate_search import LevelResult, RateSearch
 from textmining.benchmark.results import Benchmark, TargetResult
 from textmining.benchmark.sender import build_histogram
+from textmining.charts.chart import Chart
+from textmining.charts.rows import Spread, build_bar_chart, build_spread_chart
+from textmining.charts.series import Point, build_curve_chart, build_scatter_chart
 from textmining.figures import NO_DATA, format_duration, format_figure, format_share, trim_zeros
 from textmining.files.layout import find_line_starts
 from textmining.scoring.bootstrap import SIGNIFICANT, PairedTest
@@ -154,45 +156,43 @@ def _show_share(value: float) -> str:
     return trim_zeros(format_share(value))
 
 
-def _chart_quality_and_latency(benchmark: Benchmark) -> Iterator[charts.Chart]:
+def _chart_quality_and_latency(benchmark: Benchmark) -> Iterator[Chart]:
     points = [
-        charts.Point(each.name, median, each.estimates[benchmark.measure].value, benchmark.dataset.name)
+        Point(each.name, median, each.estimates[benchmark.measure].value, benchmark.dataset.name)
         for each in benchmark.targets
         if each.score and (median := each.speed.median)
     ]
     if points:
         label, title = benchmark.dataset.kind.get_measure(benchmark.measure).label, "Quality against latency"
         axes = {"across": "Median response time", "upwards": label, "note": "The best place is the top left."}
-        yield replace(charts.build_scatter_chart("quality", title, points, show=_show_duration, **axes), keys=[])
+        yield replace(build_scatter_chart("quality", title, points, show=_show_duration, **axes), keys=[])
 
 
-def _chart_latencies(targets: list[TargetResult]) -> Iterator[charts.Chart]:
+def _chart_latencies(targets: list[TargetResult]) -> Iterator[Chart]:
     boxes = []
     for target in targets:
         if target.speed.answered:
             percentiles = build_histogram(target.samples).percentiles(5, 25, 50, 75, 95, 99)
-            boxes.append(charts.Spread(target.name, *(each or 0 for each in percentiles)))
+            boxes.append(Spread(target.name, *(each or 0 for each in percentiles)))
     if boxes:
         note = "With one request at a time."
-        yield charts.build_spread_chart(
-            "latency", "Response times", boxes, across="Target", show=_show_duration, note=note
-        )
+        yield build_spread_chart("latency", "Response times", boxes, across="Target", show=_show_duration, note=note)
 
 
-def _chart_load(number: int, target: TargetResult) -> Iterator[charts.Chart]:
+def _chart_load(number: int, target: TargetResult) -> Iterator[Chart]:
     if target.search and (levels := sorted(target.search.levels, key=lambda level: level.rate)):
         rates, across = [level.rate for level in levels], "Requests a second"
         times = {"Median": [each.speed.median for each in levels], "p95": [each.speed.p95 for each in levels]}
         failures = {"Failed requests": [each.speed.failure_share for each in levels]}
-        yield charts.build_curve_chart(
+        yield build_curve_chart(
             f"load-{number}", "Latency against load", rates, times, across=across, show=_show_duration
         )
-        yield charts.build_curve_chart(
+        yield build_curve_chart(
             f"failures-{number}", "Failures against load", rates, failures, across=across, show=_show_share
         )
 
 
-def _chart_recall_by_position(dataset: Dataset, reports: dict[str, ReportReader]) -> Iterator[charts.Chart]:
+def _chart_recall_by_position(dataset: Dataset, reports: dict[str, ReportReader]) -> Iterator[Chart]:
     if not reports or not dataset.kind.compares_offsets:
         return
     gold: dict[str, Counter[int]] = {name: Counter() for name in reports}
@@ -208,7 +208,7 @@ def _chart_recall_by_position(dataset: Dataset, reports: dict[str, ReportReader]
                     found[name][band] += finding.verdict == Verdict.TP
     if bands := [band for band in range(len(_POSITIONS)) if all(counts[band] for counts in gold.values())]:
         largest = max(gold.values(), key=Counter.total)
-        yield charts.build_bar_chart(
+        yield build_bar_chart(
             "position",
             "Recall by position in the text",
             [f"From character {_POSITIONS[band]:,} ({largest[band]:,} in the gold)" for band in bands],

@@ -153,7 +153,6 @@ def build_curve_chart(
     *,
     across: str,
     show: ValueFormatter,
-    note: str = "",
 ) -> Chart:
     """Each series has a value, or None, for each position on the horizontal axis. The positions must rise."""
     axis = scales.linear_scale(max(positions), format_number)
@@ -173,7 +172,7 @@ def build_curve_chart(
                 canvas.dot(x, y, index, 5)
 
     keys = _build_legend(series, _draw_line_key)
-    return Chart(name, title, note, _HEIGHT + 18, _GUTTER, draw, keys, [across, *series], rows)
+    return Chart(name, title, "", _HEIGHT + 18, _GUTTER, draw, keys, [across, *series], rows)
 
 
 def _draw_marks(canvas: Canvas, places: list[float], notes: list[str]) -> None:

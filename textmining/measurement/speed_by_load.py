@@ -1,9 +1,11 @@
 """Compares a server's response time under low and high planned load."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from textmining.measurement.load_plan import STEPS_PER_DOUBLING, decode_rate
 from textmining.scoring.results import ratio
@@ -23,14 +25,7 @@ class LoadSums(Struct, frozen=True, array_like=True):
     forfeited: float = 0  # the deadlines of the requests that failed
 
     def __add__(self, other: "LoadSums") -> "LoadSums":
-        return LoadSums(
-            self.requests + other.requests,
-            self.marks + other.marks,
-            self.answered + other.answered,
-            self.documents + other.documents,
-            self.seconds + other.seconds,
-            self.forfeited + other.forfeited,
-        )
+        return LoadSums(*map(operator.add, astuple(self), astuple(other)))
 
     @property
     def charged_time(self) -> float | None:

@@ -17,32 +17,21 @@ OUTCOMES = ("answered", "invalid", "refused", "expired", "skipped", "void")
 
 
 class FinalRequest(Protocol):
-    @property
-    def outcome(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def planned_at(self) -> datetime: ...
-    @property
-    def sent_at(self) -> datetime | None: ...
-    @property
-    def response_time(self) -> float | None: ...
-    @property
-    def documents(self) -> list[str]: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def annotations(self) -> int | None: ...
-    @property
-    def flagged(self) -> int | None: ...
-    @property
-    def allowance(self) -> float: ...
+    outcome: str
+    reason: str
+    planned_at: datetime
+    sent_at: datetime | None
+    response_time: float | None
+    documents: list[str]
+    size: int
+    annotations: int | None
+    flagged: int | None
+    allowance: float
+    load: int | None
+    is_retry: bool | None
+
     @property
     def pattern(self) -> str: ...
-    @property
-    def load(self) -> int | None: ...
-    @property
-    def is_retry(self) -> bool | None: ...
 
 
 class Totals(Struct, omit_defaults=True):
