@@ -7,31 +7,21 @@ from typing import Any
 
 import click
 
-# Each command's module in metaserver.commands. Its function has the command's name, with underscores.
-COMMANDS = {
-    "apply": "administration",
-    "backup": "administration",
-    "beat": "roles",
-    "benchmark": "benchmark",
-    "check": "check",
-    "connect": "connect",
-    "consensus": "consensus",
-    "convert": "convert",
-    "demo": "demo",
-    "dispatcher": "roles",
-    "export": "results",
-    "gateway": "roles",
-    "invite": "administration",
-    "manage": "administration",
-    "recount": "results",
-    "reference-server": "reference_server",
-    "report": "results",
-    "restore": "administration",
-    "score": "score",
-    "serve": "roles",
-    "web": "roles",
-    "worker": "roles",
+# The commands in each module of metaserver.commands. A command's function has its name, with underscores.
+_MODULES = {
+    "administration": ("apply", "backup", "invite", "manage", "restore"),
+    "benchmark": ("benchmark",),
+    "check": ("check",),
+    "connect": ("connect",),
+    "consensus": ("consensus",),
+    "convert": ("convert",),
+    "demo": ("demo",),
+    "reference_server": ("reference-server",),
+    "results": ("export", "recount", "report"),
+    "roles": ("beat", "dispatcher", "gateway", "serve", "web", "worker"),
+    "score": ("score",),
 }
+COMMANDS = {command: module for module, commands in _MODULES.items() for command in commands}
 
 
 class _LazyGroup(click.Group):

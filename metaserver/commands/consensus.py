@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from metaserver.commands.convert import MAX_WARNINGS, save_or_print, warn
+from metaserver.commands.convert import MAX_WARNINGS, all_warnings_option, output_option, save_or_print, warn
 from metaserver.commands.options import PATH, IntRange, one_of, report_bad_input
 from metaserver.startup import BadInput
 from textmining.consensus import summaries
@@ -52,15 +52,8 @@ _LEXICON, _COOCCURRENCES = _TABLES = ("lexicon", "cooccurrences")
     "--from", "source", type=one_of(list_readable()), help="The format of the files. By default it is detected."
 )
 @click.option("--texts", type=PATH, metavar="FILE", help="The file with the documents' texts, if no FILE has them.")
-@click.option(
-    "-o",
-    "--output",
-    type=PATH,
-    help="The file to write, which may be a .gz or .zip. For standoff and text, name a folder or a .zip.",
-)
-@click.option(
-    "--all-warnings", is_flag=True, help=f"Print all warnings about the input, not only the first {MAX_WARNINGS}."
-)
+@output_option
+@all_warnings_option
 @report_bad_input(FormatError, ValueError)
 @show_progress()
 def consensus(

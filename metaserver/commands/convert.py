@@ -16,6 +16,15 @@ from textmining.model import FormatError, Problem
 from textmining.progress import show_progress
 
 MAX_WARNINGS = 50
+output_option = click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    help="The file to write, which may be a .gz or .zip. For standoff and text, name a folder or a .zip.",
+)
+all_warnings_option = click.option(
+    "--all-warnings", is_flag=True, help=f"Print all warnings about the input, not only the first {MAX_WARNINGS}."
+)
 
 
 @click.command()
@@ -30,16 +39,9 @@ MAX_WARNINGS = 50
 @click.option(
     "--texts", type=PATH, metavar="FILE", help="The file with the documents' texts, if FILE has only annotations."
 )
-@click.option(
-    "-o",
-    "--output",
-    type=PATH,
-    help="The file to write, which may be a .gz or .zip. For standoff and text, name a folder or a .zip.",
-)
+@output_option
 @click.option("--save-texts", type=PATH, metavar="FILE", help="Also write a table of id, title and abstract.")
-@click.option(
-    "--all-warnings", is_flag=True, help=f"Print all warnings about the input, not only the first {MAX_WARNINGS}."
-)
+@all_warnings_option
 @report_bad_input(FormatError)
 @show_progress()
 def convert(
