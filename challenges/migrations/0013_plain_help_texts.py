@@ -4,13 +4,15 @@ import django.core.validators
 from django.conf import settings
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
         ("challenges", "0012_former_competitors"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="auditevent",
             name="actor",
@@ -140,3 +142,4 @@ class Migration(migrations.Migration):
             ),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]

@@ -2,13 +2,15 @@
 
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
         ("consensus", "0003_model_names"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="annotationquery",
             name="notes",
@@ -73,3 +75,4 @@ class Migration(migrations.Migration):
             field=models.PositiveIntegerField(default=0, help_text="The position at which the current batch starts."),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]

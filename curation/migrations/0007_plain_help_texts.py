@@ -3,6 +3,8 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -10,7 +12,7 @@ class Migration(migrations.Migration):
         ("documents", "0010_plain_help_texts"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="annotation",
             name="fields",
@@ -91,3 +93,4 @@ class Migration(migrations.Migration):
             field=models.PositiveBigIntegerField(default=0, help_text="Increases with every write."),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]

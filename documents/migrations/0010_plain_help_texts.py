@@ -3,13 +3,15 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
         ("documents", "0009_tie_results_to_their_phases"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="corpus",
             name="attributes",
@@ -84,3 +86,4 @@ class Migration(migrations.Migration):
             field=models.PositiveIntegerField(help_text="The number of concepts."),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]

@@ -2,13 +2,15 @@
 
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
         ("evaluation", "0019_marks_and_sent_files"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="alert",
             name="down_since",
@@ -171,3 +173,4 @@ class Migration(migrations.Migration):
             field=models.DateTimeField(blank=True, db_index=True, help_text="Empty once mail is queued.", null=True),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]

@@ -4,6 +4,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -11,7 +13,7 @@ class Migration(migrations.Migration):
         ("scheduler", "0015_rename_stretch"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="canary",
             name="finding",
@@ -148,3 +150,4 @@ class Migration(migrations.Migration):
             field=models.DateTimeField(blank=True, help_text="The start that it had before that wait.", null=True),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]

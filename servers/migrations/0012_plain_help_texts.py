@@ -2,6 +2,8 @@
 
 from django.db import migrations, models
 
+from common.migration_steps import StateOnly
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -9,7 +11,7 @@ class Migration(migrations.Migration):
         ("servers", "0011_credentials_and_daily_limits"),
     ]
 
-    operations = [
+    changes = [
         migrations.AlterField(
             model_name="entry",
             name="events",
@@ -28,3 +30,4 @@ class Migration(migrations.Migration):
             field=models.JSONField(blank=True, default=list, help_text="Its earlier keys, oldest first."),
         ),
     ]
+    operations = [StateOnly(state_operations=changes)]
