@@ -17,6 +17,7 @@ from evaluation.reports.access import store_report
 from evaluation.runs.content import load_predictions
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.models import Ranking, RankingJob, ReportJob, Result, Run, ScoringJob, Tally
+from evaluation.runs.periodic_job import IS_RUSH
 from evaluation.runs.standings import (
     Difference,
     Standings,
@@ -47,7 +48,7 @@ def score_first_time(job: ScoringJob, lease: Lease) -> None:
     run = job.run
     scorer = DatasetScorer(run.dataset)
     # The report takes longer than the score, so in a rush every run gets its score first.
-    is_rush = ScoringJob.objects.filter(state=State.WAITING).exists()
+    is_rush = ScoringJob.objects.filter(IS_RUSH, pk=job.pk).exists()
     scored = score_run(run, scorer, lease.progress, with_report=not is_rush)
     with lease.finishing():
         is_current = _lock_and_check_inputs(scorer.dataset)

@@ -15,22 +15,14 @@ from evaluation.runs.access import runs_visible_to
 from evaluation.runs.descriptions import RunDescriber
 from evaluation.runs.models import Ranking, RankingJob, ReportJob, Run, ScoringJob
 from evaluation.runs.standings import build_ranking_stamp, hash_result_inputs, mark_ranking_outdated
+from scheduler.runtime.models import WorkerCall
 
+# In a rush, runs wait to be checked or scored. Reports and rankings would take their processor time, so they wait too.
+_WAITING_CHECKS = WorkerCall.objects.filter(state=State.WAITING, is_download=False)
+IS_RUSH = Q(Exists(_WAITING_CHECKS)) | Q(Exists(ScoringJob.objects.filter(state=State.WAITING)))
 SCORING = Runner(ScoringJob, "evaluation.runs.long_jobs.score_first_time")
-# While runs wait to be scored, a ranking would take their processor time and be outdated at once.
-RANKING = Runner(
-    RankingJob,
-    "evaluation.runs.long_jobs.rescore_and_rank",
-    at_once=1,
-    ready=~Q(dataset__runs__job__state=State.WAITING),
-    one_per="dataset",
-)
-REPORTS = Runner(
-    ReportJob,
-    "evaluation.runs.long_jobs.write_report",
-    at_once=1,
-    ready=Q(~Exists(ScoringJob.objects.filter(state=State.WAITING))),
-)
+RANKING = Runner(RankingJob, "evaluation.runs.long_jobs.rescore_and_rank", at_once=1, ready=~IS_RUSH, one_per="dataset")
+REPORTS = Runner(ReportJob, "evaluation.runs.long_jobs.write_report", at_once=1, ready=~IS_RUSH)
 
 
 def follow_runs() -> None:

@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 from django.test import Client
+from django.utils import timezone
 
 from challenges.models import Task, User
 from challenges.rate_limits import Rate
@@ -15,6 +16,7 @@ from evaluation.runs.content import store_on_texts
 from evaluation.runs.file_checks import read_run
 from evaluation.runs.models import Run
 from evaluation.runs.periodic_job import REPORTS, SCORING, follow_runs, run_pending
+from scheduler.runtime.models import WorkerCall
 from tests.evaluation.runs.helpers import API, PAGES, read, rows, set_gold, upload, uploads
 from tests.support.mailbox import send_all_queued
 from textmining.files.sources import Upload
@@ -50,6 +52,16 @@ def test_in_a_rush_every_run_is_scored_before_the_reports_are_written(contest):
     assert "0.2500" in page and "report follows" in page and REPORTS.claim() is None
     run_pending()
     assert all("See where it is wrong" in contest.member.get(f"{PAGES}runs/{id}/").text for id in (first, second))
+
+
+def test_a_report_also_waits_while_uploads_wait_to_be_checked(contest):
+    upload(contest.member, "dev", rows("dev", 10))
+    check = WorkerCall.objects.create(function="check", is_download=False, expires_at=timezone.now())
+
+    [scored] = SCORING.run_waiting()
+    assert scored.run.result and REPORTS.claim() is None
+    check.delete()
+    assert [job.run for job in REPORTS.run_waiting()] == [scored.run]
 
 
 def test_every_faulty_line_is_listed_and_no_run_is_spent(contest):
