@@ -116,6 +116,9 @@ def measure_sizes(folder: Path, sizes: list[int], formats: list[str]) -> None:
         shutil.copytree(folder / "empty", folder / "data", dirs_exist_ok=True)
         costs = {"convert PubTator to BioC XML": convert(folder, "corpus.txt", "bioc-xml", "out.xml")}
         costs["apply, with a separate gold"] = run(folder, "-m", "metaserver", "apply", "challenge.toml")
+        with (folder / "gold.tsv").open("a") as gold:
+            gold.write("10000000\tT\t0\t1\t\tChemical\n")
+        costs["apply, with that gold corrected"] = run(folder, "-m", "metaserver", "apply", "challenge.toml")
         for format in formats:
             costs[f"convert PubTator to {format}, zipped"] = convert(folder, "corpus.txt", format, "packed.zip")
             costs[f"convert zipped {format} to PubTator"] = convert(folder, "packed.zip", "pubtator", "out.txt")

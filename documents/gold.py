@@ -1,6 +1,8 @@
 """Reads a dataset's gold, and replaces it with a new version."""
 
+from array import array
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -173,7 +175,7 @@ def has_scored_layer(documents: list[model.Document], kind: TaskKind) -> bool:
 def _is_only_given(annotations: AnnotationSet | None, dataset: Dataset) -> bool:
     kind = dataset.task.task_kind
     if annotations and dataset.task.given:
-        return not has_scored_layer(load_collection(annotations.corpus, annotations).documents, kind)
+        return not has_scored_layer(load_collection(annotations.corpus, annotations, on_disk=True).documents, kind)
     if annotations is None or not kind.hands_out_given:
         return False
     return all(
@@ -186,22 +188,23 @@ def compare_gold(old: AnnotationSet | None, new: AnnotationSet) -> dict[str, Any
     """Count the annotations that were added and removed, and name the documents concerned."""
     if old is None:
         return {}
-    before, after = _count_annotations(old), _count_annotations(new)
-    added, removed = after - before, before - after
-    documents = sorted({document for document, _ in added + removed})
-    return {
-        "added": added.total(),
-        "removed": removed.total(),
-        "documents": len(documents),
-        "ids": documents[:MAX_DOCUMENTS_NAMED],
-    }
+    before, after = _hash_annotations(old), _hash_annotations(new)
+    added, removed, changed = 0, 0, []
+    for id in sorted(before.keys() | after.keys()):
+        difference = Counter(after.get(id, ()))
+        difference.subtract(before.get(id, ()))
+        if any(difference.values()):
+            added, removed = added + (+difference).total(), removed + (-difference).total()
+            changed.append(id)
+    return {"added": added, "removed": removed, "documents": len(changed), "ids": changed[:MAX_DOCUMENTS_NAMED]}
 
 
-def _count_annotations(annotations: AnnotationSet) -> Counter[tuple[str, bytes]]:
-    """Count each annotation without its id, since a file renumbers the ids when a mention is added."""
-    items: Counter[tuple[str, bytes]] = Counter()
+def _hash_annotations(annotations: AnnotationSet) -> Mapping[str, Sequence[int]]:
+    """Return 8 bytes for each annotation, by document. Its id is left out, since adding a mention renumbers the ids."""
+    hashes: dict[str, array[int]] = {}
     rows = annotations.markups.values_list("document__source_id", "mentions", "relations", "rest")
     for id, mentions, relations, rest in rows.iterator(500):
         layers = (mentions, relations, *(rest.get(layer, ()) for layer in model.LAYERS))
-        items.update((id, msgspec.json.encode(item | {"id": ""}, order="sorted")) for layer in layers for item in layer)
-    return items
+        encoded = (msgspec.json.encode(item | {"id": ""}, order="sorted") for layer in layers for item in layer)
+        hashes.setdefault(id, array("q")).extend(map(hash, encoded))
+    return hashes
