@@ -26,7 +26,7 @@ class Section(Struct, omit_defaults=True):
     after_byte_order_mark: bool = False  # its text file began with one, which other files' offsets may count
 
 
-class Mention(Struct, omit_defaults=True):
+class Mention(Struct, omit_defaults=True, gc=False):  # there are millions, and none is in a cycle
     """An annotation of a span of text.
 
     A mention with several spans is discontinuous. One with no span is a concept, which belongs to the whole document.

@@ -7,7 +7,6 @@ import pickle
 import weakref
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence, Sequence
-from contextlib import suppress
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar, cast
@@ -22,7 +21,8 @@ T = TypeVar("T")
 BATCH_SIZE = 500_000  # in characters
 _ANNOTATION_SIZE = 100  # what one annotation counts for in a batch
 _KEPT_IN_MEMORY = 1024**2
-_MAX_OPEN_DOCUMENTS = 200
+_BUFFER_BYTES = 32 * 1024
+_MAX_OPEN_DOCUMENTS = 16
 _MAX_REOPENED_ANNOTATIONS = 16
 _DOCUMENTS = msgpack.Decoder(Document)
 _PICKLED = b"\0"  # no document starts with this byte
@@ -32,7 +32,7 @@ class Spool:
     """A temporary file that is removed when nothing refers to it any more."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_KEPT_IN_MEMORY, buffering=_BUFFER_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.size = self._written_to = 0
 
@@ -59,8 +59,10 @@ class Spool:
 def _encode(item: object) -> bytes:
     """Documents are stored as MessagePack, which is twice as quick as pickle. None takes no room."""
     if type(item) is Document:
-        with suppress(TypeError, OverflowError, UnicodeEncodeError):  # such as a file name that is not UTF-8
+        try:
             return msgpack.encode(item)
+        except (TypeError, OverflowError, UnicodeEncodeError):  # such as a file name that is not UTF-8
+            pass
     return b"" if item is None else _PICKLED + pickle.dumps(item)
 
 
@@ -84,6 +86,9 @@ class DiskList(MutableSequence[T]):
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
         return _decode(self._spool.read(self._starts[index], self._sizes[index]))
+
+    def __iter__(self) -> Iterator[T]:
+        return map(_decode, map(self._spool.read, self._starts, self._sizes))
 
     def __setitem__(self, index: Any, item: Any) -> None:
         if isinstance(index, slice):

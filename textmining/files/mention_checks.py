@@ -15,11 +15,11 @@ from textmining.model import Document, Mention, Problem, Section, Span
 
 def check_mentions(document: Document) -> list[Problem]:
     """Fill in missing mention texts, convert the byte offsets that BioC's specification asks for, and flag the rest."""
-    located = (mention for mention in document.mentions if mention.spans)
-    doubtful = [mention for mention in located if not _fit_within(document.sections[mention.section], mention)]
+    sections = document.sections
+    doubtful = [each for each in document.mentions if each.spans and not _fit_within(sections[each.section], each)]
     if not doubtful:
         return []
-    whole, starts = layout.build_whole_text(document), layout.find_starts(document.sections)
+    whole, starts = layout.build_whole_text(document), layout.find_starts(sections)
     return [_describe_mismatch(document, mention) for mention in doubtful if not _fit_across(whole, starts, mention)]
 
 

@@ -1,11 +1,11 @@
 """Parses text, JSON, XML and numbers for all formats. Each error says where in the file it is."""
 
+import html
 import math
 import re
 import reprlib
 from collections.abc import Callable
 from typing import Any, TypeVar
-from xml.sax.saxutils import escape
 
 import msgspec
 from lxml import etree
@@ -71,7 +71,7 @@ def replace_control_characters(text: str) -> str:
 
 def escape_xml(text: str) -> str:
     """Escape the content of an element. A carriage return is escaped too, or a parser would make it a line feed."""
-    return escape(replace_control_characters(text), {"\r": "&#13;"})
+    return html.escape(replace_control_characters(text), quote=False).replace("\r", "&#13;")
 
 
 def remove_white_space(text: str) -> str:

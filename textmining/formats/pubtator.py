@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import islice
 
 from textmining.files import annotation_ids, layout, tables
 from textmining.files.disk_lists import DocumentBuilder
@@ -30,6 +30,7 @@ from textmining.model import (
 TEXT_LINE = re.compile(r'^ *"?([^\s|"]+) *\|([taTA])\|(.*)$', re.MULTILINE)
 # The usual mention, with nothing to unquote, unescape or trim. Reading these at once makes the reader twice as fast.
 _PLAIN_MENTION = re.compile(r"""([^\s|"]+)\t([0-9]{1,9})\t([0-9]{1,9})\t([^\t"]*[^\s"])\t([^\s"]+)(?:\t([^\s"']*))?""")
+_OFFSET = re.compile(" *[0-9]{1,9} *")
 _MENTION_ORDER = "PubTator's columns are in another order: id, start, end, text, type, identifier."
 
 
@@ -132,15 +133,15 @@ def _add_annotation(document: Document, cells: list[str], place: str) -> None:
 
 
 def _parse_span(first: str, second: str) -> Span | None:
-    if all(re.fullmatch(" *[0-9]{1,9} *", cell) for cell in (first, second)) and int(first) < int(second):
+    if _OFFSET.fullmatch(first) and _OFFSET.fullmatch(second) and int(first) < int(second):
         return int(first), int(second)
     return None
 
 
 def _is_reordered_mention(document: Document, cells: list[str]) -> bool:
     """Return whether two neighbouring cells are the offsets of another cell."""
-    text = " ".join(section.text for section in document.sections)
-    for start, end in filter(None, (_parse_span(*pair) for pair in pairwise(cells[1:]))):
+    for start, end in filter(None, map(_parse_span, cells[1:], cells[2:])):
+        text = " ".join(section.text for section in document.sections)
         if document.has_text and text[start:end] in cells[1:]:
             return True
         # Two genes' numbers may differ by the length of their relation's type, but that line has no further word.
