@@ -100,11 +100,10 @@ class Dispatcher:
             as_of = min(as_of, channel.find_oldest_unrecorded() or as_of)
         gaps = [*unreachable, *self._monitor.take()]
         await self._commit()
-        self._monitored, expiring, queue_ids = await self._database.run(self._read_state)
+        quiet_since = as_of if self._clients.reachability.is_quiet() else None
+        self._monitored, awaited, queue_ids = await self._database.run(self._read_state, quiet_since)
         self._clients.set_probe_hosts(self._monitored.values())
-        for entry_id in expiring:
-            if (recipient := self._monitored.get(entry_id)) and recipient.target.url:
-                self._clients.reachability.watch_expiring(self._clients.get_client(recipient), recipient.server_id)
+        self._clients.reachability.set_awaited({self._clients.get_client(each): each.server_id for each in awaited})
         if self._self_checks.passing:
             self._queues.start(queue_ids)
         if time.monotonic() - self._pulse_at > PULSE_EVERY:
@@ -112,8 +111,11 @@ class Dispatcher:
             self._pulse_at = time.monotonic()
         return as_of, gaps
 
-    def _read_state(self) -> tuple[dict[int, Recipient], set[int], list[int]]:
-        return self._recipients.read_monitored(), store.find_entries_with_expiring_requests(), list_active_queue_ids()
+    def _read_state(self, quiet_since: datetime | None) -> tuple[dict[int, Recipient], list[Recipient], list[int]]:
+        """While traffic gives evidence, nobody is probed. Every server then counts as awaited, which saves a query."""
+        monitored = self._recipients.read_monitored()
+        awaited = monitored.keys() & store.find_awaited_entries(quiet_since) if quiet_since else monitored.keys()
+        return monitored, [monitored[id] for id in awaited], list_active_queue_ids()
 
 
 async def run_until_signalled() -> None:

@@ -43,12 +43,13 @@ class ServerClients:
         self._allowed = allowed
         self._probes = {ServerClient(probe_url, allowed): None} if probe_url else {}
         self._clients: dict[tuple[int, str], ServerClient] = {}
-        self.connected: list[Recipient] = []  # the servers without a URL that may be probed
+        self.connected: dict[ServerClient, Recipient] = {}  # the servers without a URL that may be probed
 
     def set_probe_hosts(self, monitored: Collection[Recipient]) -> None:
-        clients = {self.get_client(each): each.server_id for each in monitored if each.target.url and not each.stopped}
-        self.reachability.probe_hosts = {**self._probes, **clients}
-        self.connected = [each for each in monitored if not each.target.url and not each.stopped]
+        running = {self.get_client(each): each for each in monitored if not each.stopped}
+        server_ids = {client: each.server_id for client, each in running.items()}
+        self.reachability.probe_hosts = {**self._probes, **server_ids}
+        self.connected = {client: each for client, each in running.items() if not client.host}
 
     def get_client(self, recipient: Recipient) -> ServerClient:
         key = recipient.entry_id, recipient.target.url

@@ -19,7 +19,7 @@ from scheduler.transports.base import get_transport
 from servers.daily_limits import take_request
 from servers.models import Entry, ServerVersion
 from textmining.http.causes import Cause, ExchangeFailed, make_printable
-from textmining.measurement.limits import CLAIM_AHEAD, MAX_CHECK_SPACING, MAX_LATENESS
+from textmining.measurement.limits import CLAIM_AHEAD, MAX_LATENESS
 from textmining.protocols import PROTOCOLS
 from textmining.protocols.base import Target
 from textmining.providers import ServedText
@@ -53,10 +53,10 @@ _TO_CLAIM = f"""
     SELECT planned_at, id, purpose, provider, documents, entry_id, version_id, allowance {_DUE}
     ORDER BY purpose = '{Request.Purpose.WINDOW}', planned_at DESC LIMIT {MAX_CLAIMS}
 """
-_EXPIRING = f"""
+_AWAITED = f"""
     SELECT DISTINCT entry_id FROM scheduler_request request
     WHERE outcome = '' AND state = '{Request.State.CLAIMED}' AND purpose IN (%s, %s) AND failure = ''
-        AND planned_at <= %s AND deadline_at BETWEEN %s AND %s AND NOT EXISTS
+        AND planned_at <= %s AND deadline_at >= %s AND NOT EXISTS
         (SELECT 1 FROM scheduler_response WHERE request_id = request.id AND verdict = '{Response.Verdict.ACCEPTED}')
 """
 
@@ -250,10 +250,9 @@ def commit_with(writes: WriteBuffer, work: Callable[[], Result]) -> Result:
     return work()
 
 
-def find_entries_with_expiring_requests() -> set[int]:
-    """Return the entries that have an unanswered request which may expire before the next self-check."""
-    now = timezone.now()
-    return {id for (id,) in select_rows(_EXPIRING, *Request.MEASURED, now, now, now + MAX_CHECK_SPACING)}
+def find_awaited_entries(since: datetime) -> set[int]:
+    """Return the entries with a request that is unanswered, and had not expired by then."""
+    return {id for (id,) in select_rows(_AWAITED, *Request.MEASURED, timezone.now(), since)}
 
 
 def find_answered(request_ids: list[int]) -> list[int]:

@@ -91,15 +91,8 @@ class CallbackChannel(Channel):
     async def _post(self, recipient: Recipient, call: Call, on_start: Callable[[float], None]) -> Reply:
         """`on_start` is told how many seconds ago the response time began. A second call corrects the first."""
         client, call = self.clients.get_client(recipient), recipient.target.add_credentials(call)
-        delivered = False
-
-        def on_delivery(connecting_took: float) -> None:
-            nonlocal delivered
-            delivered = True
-            on_start(connecting_took)
-
-        with self.clients.reachability.watching(client, recipient.server_id, lambda: delivered):
-            return await client.send(call, recipient.allowance, on_start=lambda: on_start(0), on_delivery=on_delivery)
+        with self.clients.reachability.watching(client, recipient.server_id):
+            return await client.send(call, recipient.allowance, on_start=lambda: on_start(0), on_delivery=on_start)
 
     async def _send_and_await_callback(self, claim: Claim) -> None:
         """During our long poll, the gateway serves the request's texts. It ends the poll when the callback is in."""

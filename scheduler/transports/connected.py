@@ -1,6 +1,5 @@
 """The connected transport: the gateway hands our request to `metaserver connect`, and gives us its result."""
 
-import asyncio
 import secrets
 import time
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from ipaddress import ip_address
 import msgspec
 from django.conf import settings
 
-from scheduler.dispatcher.reachability import PROBE_TIMEOUT, NetworkScope, get_scope
+from scheduler.dispatcher.reachability import PROBE_TIMEOUT
 from scheduler.dispatcher.sender import to_failure
 from scheduler.dispatcher.store import Claim, Recipient
 from scheduler.models import Ping, Request
@@ -25,7 +24,7 @@ from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.client import ServerClient
 from textmining.http.messages import Call
 from textmining.protocols.base import LISTENING, ServerState
-from textmining.protocols.connected import Job, encode_line
+from textmining.protocols.connected import NETWORK_PROBE, Job, encode_line
 from textmining.protocols.direct import StoredReply
 from textmining.protocols.limits import MAX_RESULT_BYTES
 from textmining.protocols.sync_exchange import SyncExchange
@@ -43,7 +42,7 @@ class ConnectedChannel(DirectChannel):
         self._url = settings.INTERNAL_GATEWAY_URL + RELAY_PATH
         self._gateway = ServerClient(self._url, EVERY_NETWORK)
         self._headers = {"Authorization": f"Bearer {get_dispatcher_token()}"}
-        self.clients.reachability.probe_connections = self._probe_connections
+        self.clients.reachability.probe_connected = self._probe
 
     async def get_state(self, recipient: Recipient, *, is_measured: bool = False) -> ServerState | ExchangeFailed:
         """Hand over a request without texts, because a connection can look open long after it has died."""
@@ -97,28 +96,25 @@ class ConnectedChannel(DirectChannel):
         return result
 
     def check_our_network(self, recipient: Recipient, result: RelayedResult) -> None:
-        """If the server is gone or silent, have other hosts probed, because the fault may be in our own network."""
-        client = self._note_address(recipient, result)
-        if result.cause in _SILENCES and client.addresses:
-            self.clients.reachability.watch_expiring(client, recipient.server_id)
-
-    def _note_address(self, recipient: Recipient, result: RelayedResult) -> ServerClient:
+        """A reply shows that our network works. If the server is gone or silent, the fault may be in our network."""
         client = self.clients.get_client(recipient)
         with suppress(ValueError):
             client.addresses = [str(ip_address(result.address))]
-        return client
+        if result.cause in _SILENCES and client.addresses:
+            self.clients.reachability.note_failure(client, recipient.server_id, result.cause)
+        elif result.address and client.addresses:
+            self.clients.reachability.note_reply(client)
 
-    async def _probe_connections(self, scope: NetworkScope) -> bool:
-        """Return whether any connected server in this scope, or a farther one, answers a health check."""
-
-        async def probe(recipient: Recipient) -> bool:
-            try:
-                result = await self._hand_over(replace(recipient, allowance=PROBE_TIMEOUT), "", (), (), False)
-            except ExchangeFailed:
-                return False
-            return result.cause not in _SILENCES and get_scope(self._note_address(recipient, result)) >= scope
-
-        return any(await asyncio.gather(*map(probe, self.clients.connected)))
+    async def _probe(self, client: ServerClient) -> bool:
+        if not (recipient := self.clients.connected.get(client)):
+            return False
+        try:
+            result = await self._hand_over(replace(recipient, allowance=PROBE_TIMEOUT), NETWORK_PROBE, (), (), False)
+        except ExchangeFailed:
+            return False
+        if is_reached := result.cause not in _SILENCES:
+            self.check_our_network(recipient, result)
+        return is_reached
 
 
 class ConnectedTransport(DirectTransport):

@@ -66,7 +66,7 @@ class DirectChannel(Channel):
         """These protocols have no call for the state, so a server that accepts a connection is up."""
         try:
             client = self.clients.get_client(recipient)
-            with self.clients.reachability.watching(client, recipient.server_id, lambda: False):
+            with self.clients.reachability.watching(client, recipient.server_id):
                 await client.probe_tcp(recipient.allowance)
         except Exception as error:
             return to_failure(error)
@@ -94,7 +94,7 @@ class DirectChannel(Channel):
         if is_queued:
             self._queued_exchanges[recipient.entry_id] = exchange
         try:
-            with self.clients.reachability.watching(client, recipient.server_id, lambda: exchange.delivered):
+            with self.clients.reachability.watching(client, recipient.server_id):
                 return exchange, await exchange.ask(claim.provider, [texts[id] for id in claim.documents], claim.types)
         finally:
             if is_queued:

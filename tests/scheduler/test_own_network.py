@@ -4,11 +4,13 @@ import asyncio
 import errno
 import os
 import socket
+import sys
 from dataclasses import replace
 from datetime import timedelta
 from ipaddress import ip_network
 
 import pytest
+from asgiref.sync import async_to_sync, sync_to_async
 from django.utils import timezone
 
 from evaluation.dashboard.status import find_server_states
@@ -16,6 +18,8 @@ from evaluation.performance.finalizer import finalize_requests
 from evaluation.performance.outages import track_outages
 from evaluation.performance.recount.verification import find_discrepancies
 from scheduler.dispatcher import reachability, store
+from scheduler.dispatcher.main import Dispatcher
+from scheduler.dispatcher.reachability import Reachability
 from scheduler.dispatcher.sender import ServerClients
 from scheduler.dispatcher.store import Recipient, WriteBuffer
 from scheduler.models import Gap, Ping
@@ -34,9 +38,10 @@ from tests.support.rows import (
     make_occurrence,
     make_request,
     observe_until,
-    respond,
+    seconds_of,
 )
 from textmining.http.causes import Cause, ExchangeFailed
+from textmining.http.client import ServerClient
 from textmining.http.timed_connection import TimedConnection
 from textmining.protocols.base import Target
 
@@ -55,7 +60,7 @@ class Network:
             raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
         return [(None, None, None, "", (address, 0)) for address in self.names[name]]
 
-    async def connect(self, connection, address):
+    async def connect(self, connection, address, **options):
         connection.stage = "connecting"
         self.called.append(address[0])
         if number := self.hosts[address[0]]:
@@ -90,7 +95,7 @@ def recipient(host, server_id=7):
 def network(monkeypatch):
     network = Network()
     monkeypatch.setattr(socket, "getaddrinfo", network.look_up)
-    monkeypatch.setattr(TimedConnection, "probe_tcp", lambda connection, address: network.connect(connection, address))
+    monkeypatch.setattr(TimedConnection, "probe_tcp", lambda *arguments, **options: network.connect(*arguments))
     return network
 
 
@@ -117,20 +122,13 @@ def test_the_first_host_is_blamed_only_with_evidence_that_our_network_worked(net
 
 def fail_with(cause):
     def fail(checker, client):
-        with pytest.raises(ExchangeFailed), checker.watching(client, 0, lambda: True):
+        with pytest.raises(ExchangeFailed), checker.watching(client, 0):
             raise ExchangeFailed(cause)
 
     return fail
 
 
-@pytest.mark.parametrize(
-    "fail",
-    [
-        *map(fail_with, (Cause.NO_REPLY, Cause.TLS, Cause.CONNECTION_LOST)),
-        lambda checker, client: checker.watch_expiring(client, 0),
-    ],
-    ids=["no reply", "TLS", "connection lost", "no callback"],
-)
+@pytest.mark.parametrize("cause", [Cause.NO_REPLY, Cause.TLS, Cause.CONNECTION_LOST])
 @pytest.mark.parametrize(
     ("hosts", "excused"),
     [
@@ -141,10 +139,10 @@ def fail_with(cause):
     ],
     ids=str,
 )
-def test_a_failure_after_connecting_counts_only_if_a_host_can_be_reached(network, fail, hosts, excused):
+def test_a_failure_after_connecting_counts_only_if_a_host_can_be_reached(network, cause, hosts, excused):
     network.hosts = hosts
 
-    assert asyncio.run(network.list_excused(fail)) == excused
+    assert asyncio.run(network.list_excused(fail_with(cause))) == excused
 
 
 def test_a_failed_look_up_excuses_no_other_server(network):
@@ -153,26 +151,82 @@ def test_a_failed_look_up_excuses_no_other_server(network):
     assert asyncio.run(network.list_excused(fail_with(Cause.DNS))) == [0]
 
 
-def test_a_callback_that_is_lost_while_our_network_is_down_is_excluded(db, network, time_machine):
+def run_self_checks(network, time_machine, seconds, before_each=lambda second: None):
+    """Make the dispatcher's check of each second, with its own code, and store what it reports."""
+
+    async def run_here(work, *arguments):
+        return await sync_to_async(work)(*arguments)
+
+    async def run():
+        for second in seconds:
+            time_machine.move_to(at(second), tick=False)
+            before_each(second)
+            await network.clients.reachability.check()
+            as_of, gaps = await dispatcher._commit_for_check()
+            for gap in gaps:
+                await run_here(add_gap, gap)
+            await run_here(observe_until, seconds_of(as_of))
+            await run_here(finalize_requests)
+
+    dispatcher = Dispatcher()
+    dispatcher._clients, dispatcher._database.run, dispatcher._monitor.take = network.clients, run_here, list
+    async_to_sync(run)()
+
+
+@pytest.fixture
+def entries(db, time_machine, network):
+    """Two servers on the Internet. The first has acknowledged a request at second 0, and has 20 s to call back."""
+    time_machine.move_to(at(0), tick=False)
+    network.hosts, network.clients = {ONE: ACCEPTS, TWO: ACCEPTS}, ServerClients([])
     challenge = make_challenge()
-    entries, occurrence = [make_entry(challenge, name) for name in ("silent", "quick")], make_occurrence(challenge)
-    lost = make_request(entries[0], occurrence, 0)
-    respond(make_request(entries[1], occurrence, 0), 1)
-    time_machine.move_to(at(5), tick=False)
-    assert store.find_entries_with_expiring_requests() == set()
+    entries = [make_entry(challenge, name) for name in ("silent", "other")]
+    for entry, host in zip(entries, network.hosts, strict=True):
+        entry.server.versions.update(url=f"http://{host}/")
+        network.clients.get_client(store.read_recipient(entry.pk)).addresses = [host]
+    make_request(entries[0], make_occurrence(challenge), 0, allowance=20, deadline_at=at(20))
+    return entries
 
-    time_machine.move_to(lost.deadline_at - timedelta(seconds=2), tick=False)
-    assert store.find_entries_with_expiring_requests() == {entries[0].pk}
-    network.hosts, checker = {ONE: NO_ROUTE}, network.clients.reachability
-    checker.report(timezone.now())
-    checker.watch_expiring(network.clients.get_client(recipient(ONE)), entries[0].server_id)
-    assert checker.report(at(60))[0] < lost.deadline_at  # the outcome waits for the check
-    asyncio.run(checker.check())
-    add_gap(*checker.report(at(60))[1])
-    observe_until(60)
-    finalize_requests()
 
-    assert [entry.requests.get().outcome for entry in entries] == ["void", "answered"]
+@pytest.mark.parametrize(
+    ("cut", "outcome"), [(range(0), "expired"), (range(6, 9), "void"), (range(20, 26), "void")], ids=str
+)
+def test_a_callback_that_may_be_lost_between_all_our_calls_is_excluded(network, time_machine, entries, cut, outcome):
+    def set_network(second):
+        network.hosts = dict.fromkeys(network.hosts, NO_ROUTE if second in cut else ACCEPTS)
+
+    run_self_checks(network, time_machine, range(27), set_network)
+
+    assert entries[0].requests.get().outcome == outcome
+
+
+def test_a_server_that_dies_while_it_owes_a_callback_is_blamed_if_another_answers(network, time_machine, entries):
+    network.hosts[ONE] = TIMES_OUT
+
+    run_self_checks(network, time_machine, range(25))
+
+    assert entries[0].requests.get().outcome == "expired"
+    assert set(network.called) == {TWO} and len(network.called) <= 20 / 2
+
+
+def test_nobody_is_probed_while_traffic_gives_evidence_or_nothing_is_awaited(network, time_machine, entries):
+    def reply_until_the_deadline(second):
+        if second <= 21:
+            with network.clients.reachability.watching(client, 0):
+                pass
+
+    client = network.clients.get_client(recipient(TWO))
+
+    run_self_checks(network, time_machine, range(35), reply_until_the_deadline)
+
+    assert (entries[0].requests.get().outcome, network.called) == ("expired", [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can leave a handshake half open")
+def test_probes_fill_no_backlog_of_a_busy_server():
+    with socket.create_server(("127.0.0.1", 0), backlog=1) as busy:
+        client = ServerClient(f"http://127.0.0.1:{busy.getsockname()[1]}/", [ip_network("127.0.0.1/32")])
+
+        assert all(asyncio.run(Reachability()._probe(client)) for _ in range(5))
 
 
 @pytest.mark.parametrize(("host", "blamed"), [(TWO, False), ("lan.test", False), ("two.test", True)])
@@ -220,13 +274,13 @@ def test_a_time_out_is_excused_although_our_network_is_back_when_it_ends(network
         await checker.check()
         return began_by, checker.report(timezone.now())[1]
 
-    async def connect(connection, address):
+    async def connect(connection, address, **options):
         if address[0] == ONE:
             await asyncio.sleep(0.3)
         await network.connect(connection, address)
 
     network.hosts = {ONE: TIMES_OUT, TWO: NO_ROUTE}
-    monkeypatch.setattr(reachability, "SLOW_AFTER", timedelta())
+    monkeypatch.setattr(reachability, "MAX_QUIET", timedelta())
     monkeypatch.setattr(TimedConnection, "probe_tcp", connect)
 
     began_by, (gap,) = asyncio.run(fail_slowly())

@@ -9,7 +9,7 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from ipaddress import ip_address
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
@@ -137,9 +137,10 @@ class ServerClient:
 
         return await self._try_addresses(TimedConnection(on_start, on_delivery), exchange, timeout)
 
-    async def probe_tcp(self, timeout: float) -> None:
+    async def probe_tcp(self, timeout: float, *, is_half_open: bool = False) -> None:
         """Open a connection and close it again, to see whether the server is listening."""
-        await self._try_addresses(TimedConnection(lambda: None, lambda took: None), TimedConnection.probe_tcp, timeout)
+        probe = partial(TimedConnection.probe_tcp, is_half_open=is_half_open)
+        await self._try_addresses(TimedConnection(lambda: None, lambda took: None), probe, timeout)
 
     def for_url(self, url: str) -> "ServerClient":
         """Return a client, with the same restrictions, for a URL that the server has named."""

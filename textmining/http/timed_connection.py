@@ -149,10 +149,16 @@ class TimedConnection:
             reply = await read_reply(stream, max_reply)
             return Reply(reply.status, reply.body, reply.headers, connection.last_traffic_at)
 
-    async def probe_tcp(self, address: tuple[str, int]) -> None:
-        """Connect, and close without sending anything."""
+    async def probe_tcp(self, address: tuple[str, int], *, is_half_open: bool = False) -> None:
+        """Connect, and close without sending anything.
+
+        A half-open probe ends the handshake with a reset. It fills no backlog of a busy server.
+        """
         connection = _Socket(address[0])
         with connection.raw:
+            if is_half_open and sys.platform == "linux":
+                connection.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
+                connection.raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             await self._connect(connection, address)
 
     async def _connect(self, connection: _Socket, address: tuple[str, int]) -> float:

@@ -26,6 +26,8 @@ REQUESTS_PATH, RESULTS_PATH = "/connect/requests", "/connect/results/"
 STREAM_TYPE = "application/x-ndjson"
 # The gateway writes an empty line this often, in seconds, so that a dead connection is noticed and a proxy keeps it.
 KEEP_ALIVE_EVERY = 3.0
+# A health check with this provider tests our own network. The command answers it without asking the model.
+NETWORK_PROBE = "network"
 
 
 class Welcome(Struct, tag="welcome"):

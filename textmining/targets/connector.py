@@ -129,7 +129,8 @@ class Connector:
         # Each job has its own time limit above, so the client's must not end it sooner.
         self._client.deadline = max(self._client.deadline, job.seconds + 1)
         if not job.texts:
-            await self._client.read_state()
+            if job.provider != connected.NETWORK_PROBE:
+                await self._client.read_state()
             return b""
         self._client.types = job.types
         answer = await self._client.ask(job.provider, job.texts)
