@@ -12,9 +12,13 @@ from scheduler.gateway.connection import CallTimes
 from scheduler.gateway.plan_reader import DocumentKey
 from scheduler.models import Gap
 from scheduler.runtime.clock import PendingGap
+from textmining.measurement.limits import MAX_STALL
 
 # Only so many of a server's open requests for one document are traced, since a hung server collects thousands.
 MAX_TRACED = 64
+# Once a server has a text, it can work while it waits, and would gain by slowing us down. So each further document
+# adds at most this many seconds to what is subtracted. That is above our mean wait at the highest rate.
+MAX_FURTHER_WAIT = 0.005
 _PLANNED_AT = attrgetter("planned_at")
 
 
@@ -92,16 +96,21 @@ class FetchTracer:
 
     def measure_wait(self, request: OpenRequest, until: float) -> FetchWait | None:
         """Add up the waits for each document's first fetch, so that fetching it again gains a server nothing."""
-        addresses, waits = self._addresses[request.server_id], []
+        addresses, waits, first_text_at = self._addresses[request.server_id], [], until
         for by_address in request.fetches.values():
             if callers := addresses.intersection(by_address):
                 _, caller = min((by_address[each].times.arrived, each) for each in callers)
                 times = by_address[caller].times
+                first_text_at = min(first_text_at, times.replied or times.arrived)
                 if times.replied and times.replied <= until and self._is_traced(by_address[caller], caller):
                     waits.append((times.arrived, times.replied))
         if not waits:
             return None
-        return FetchWait(datetime.fromtimestamp(min(waits)[0], UTC), round(measure_union(waits), 6))
+        began = min(waits)[0]
+        without_text = max(0, first_text_at - began)
+        allowed = MAX_FURTHER_WAIT * sum(replied > first_text_at for _, replied in waits)
+        seconds = min(without_text, MAX_STALL.total_seconds()) + min(measure_union(waits) - without_text, allowed)
+        return FetchWait(datetime.fromtimestamp(began, UTC), round(seconds, 6))
 
     def note_refusal(self, documents: Iterable[DocumentKey], caller: str, began: datetime) -> None:
         for key in documents:

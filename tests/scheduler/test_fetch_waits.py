@@ -21,7 +21,7 @@ only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux d
 
 
 def measure(fetches, addresses=("a", "b"), servers=(0, 1)):
-    """Each fetch is an address, its documents, its start and its end. Return the newest request's wait."""
+    """Each fetch is an address, its documents, its start and its end. Return the newest request's wait, in ms."""
     tracer, origin = FetchTracer(), at(0).timestamp()
     requests = [OpenRequest(id, "abstracts", ["1", "2"], at(-place), at(100)) for place, id in enumerate(servers)]
     for request in requests:
@@ -30,23 +30,30 @@ def measure(fetches, addresses=("a", "b"), servers=(0, 1)):
         if address:
             tracer.note_callback(id, address)
     for address, ids, start, end in fetches:
-        tracer.note_fetch("abstracts", list(ids), address, CallTimes(origin + start, end and origin + end))
+        tracer.note_fetch(
+            "abstracts", list(ids), address, CallTimes(origin + start / 1000, end and origin + end / 1000)
+        )
     tracer.note_callback(0, "a")
-    wait = tracer.measure_wait(requests[0], until=origin + 50)
-    return wait and wait.seconds
+    wait = tracer.measure_wait(requests[0], until=origin + 2)
+    return wait and round(wait.seconds * 1000)
 
 
 @pytest.mark.parametrize(
-    ("fetches", "options", "seconds"),
+    ("fetches", "options", "milliseconds"),
     [
         pytest.param([("b", "12", 1, 9), ("a", "12", 2, 3)], {}, 1, id="a rival's fetch"),
         pytest.param([("a", "1", 1, 2), ("a", "2", 5, 7)], {}, 3, id="one after another"),
         pytest.param([("a", "1", 1, 4), ("a", "2", 2, 5)], {}, 4, id="overlapping"),
         pytest.param([("a", "12", 1, 2), ("a", "1", 3, 9), ("a", "2", 9, 20)], {}, 1, id="again and again"),
         pytest.param([("a", "12", 1, None), ("a", "12", 3, 9)], {}, None, id="again after one that did not count"),
+        pytest.param([("a", "12", 1, 301)], {}, 300, id="a long wait with no text to work on"),
+        pytest.param([("a", "12", 1, 1500)], {}, 500, id="longer than a stall"),
+        pytest.param([("a", "1", 1, 2), ("a", "2", 2, 400)], {}, 6, id="slowing us down while it works"),
+        pytest.param([("a", "1", 1, 400), ("a", "2", 2, 3)], {}, 7, id="slowing one of two parallel fetches"),
+        pytest.param([("a", "1", 1, None), ("a", "2", 2, 400)], {}, 5, id="working on a pipelined text"),
         pytest.param([("a", "3", 1, 2)], {}, None, id="another document"),
         pytest.param([("a", "1", -5, 2)], {}, None, id="before the request"),
-        pytest.param([("a", "1", 1, 60)], {}, None, id="answered without waiting"),
+        pytest.param([("a", "1", 1, 3000)], {}, None, id="answered without waiting"),
         pytest.param([("a", "1", 1, 2)], {"addresses": "aa"}, None, id="a shared address"),
         pytest.param([("a", "1", 1, 2)], {"addresses": "aa", "servers": [0]}, 1, id="an idle neighbour"),
         pytest.param([("a", "1", 1, 2), ("a", "1", 3, 9)], {"servers": [0, 0]}, 6, id="two requests for one document"),
@@ -54,8 +61,8 @@ def measure(fetches, addresses=("a", "b"), servers=(0, 1)):
         pytest.param([("a", "1", 1, 9), ("a", "1", 2, 3)], {"addresses": ()}, None, id="an unknown neighbour"),
     ],
 )
-def test_which_waits_count(fetches, options, seconds):
-    assert measure(fetches, **options) == seconds
+def test_which_waits_count(fetches, options, milliseconds):
+    assert measure(fetches, **options) == milliseconds
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 9))))
