@@ -50,21 +50,32 @@ def require_accepted(user: User, challenge: Challenge) -> None:
         raise TermsNotAccepted(challenge)
 
 
+def _baseline_teams(challenge: Challenge) -> QuerySet[Team]:
+    """Return the teams that need not accept: they have no members, and the organizers gave them a baseline.
+
+    Having no members is not enough, since a team's last member could delete their account to avoid the terms.
+    """
+    return Team.objects.filter(members=None, servers__entries__challenge=challenge, servers__entries__baseline=True)
+
+
 def may_send_texts(challenge: Challenge, team_id: int) -> bool:
     """Return whether the team's servers may be sent the challenge's texts."""
-    return not challenge.terms or challenge.acceptances.filter(team=team_id).exists()
+    return not challenge.terms or team_id in find_first_acceptances(challenge)
 
 
 def find_first_acceptances(challenge: Challenge) -> dict[int, datetime]:
-    """Return when each team, by id, first accepted."""
-    return dict(challenge.acceptances.exclude(team=None).values_list("team").annotate(Min("accepted_at")))
+    """Return when each team, by id, first accepted. One that need not accept has done so from its start."""
+    accepted = challenge.acceptances.exclude(team=None).values_list("team").annotate(Min("accepted_at"))
+    return dict(accepted) | dict(_baseline_teams(challenge).values_list("pk", "created_at"))
 
 
 def teams_yet_to_accept(teams: QuerySet[Team], challenge: Challenge) -> QuerySet[Team]:
     """Return those of the teams that are in the challenge or have asked to join, and lack the current text."""
     accepted = challenge.acceptances.filter(text=challenge.terms).exclude(team=None).values("team")
     entered = challenge.participations.filter(declined_at=None).values("team") if challenge.terms else []
-    return teams.filter(pk__in=entered).exclude(pk__in=accepted).order_by("name")
+    return (
+        teams.filter(pk__in=entered).exclude(Q(pk__in=accepted) | Q(pk__in=_baseline_teams(challenge))).order_by("name")
+    )
 
 
 def may_accept(user: User, challenge: Challenge) -> bool:

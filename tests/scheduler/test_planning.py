@@ -181,3 +181,15 @@ def test_a_team_gets_load_only_from_when_it_accepts_the_terms(challenge, plan_at
     Challenge.objects.update(terms="Second text")
     plan_at(150)
     assert [int(second) for second, _ in schedule(entry)] == list(range(120, 200))
+
+
+def test_only_a_baselines_team_without_members_gets_load_without_accepting_the_terms(challenge, plan_at):
+    baseline, deserted, with_member = (make_entry(challenge, name) for name in ("baseline", "deserted", "member"))
+    challenge.entries.exclude(pk=deserted.pk).update(baseline=True)
+    with_member.server.team.members.create(email="member@example.org")
+    Challenge.objects.update(terms="Cite us.")
+    make_window(challenge, make_dataset(challenge), duration=20)
+
+    plan_at(-5)
+
+    assert [len(schedule(each)) for each in (baseline, deserted, with_member)] == [20, 0, 0]
