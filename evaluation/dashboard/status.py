@@ -101,10 +101,11 @@ def _find_state_after_failure(entry: Entry, heartbeat: Heartbeat, outage: Outage
 
 
 def find_state_start(entry: Entry, state: ServerState) -> datetime | None:
-    """Return since when a server has been up or down, or None if it is neither."""
+    """Return since when we have seen a server up or down without a break, or None if it is neither."""
     if state.tone == "good":
         recovered_at = entry.outages.order_by("starts_at").values_list("ends_at", flat=True).last()
-        return recovered_at or entry.observed_spans.order_by("starts_at").values_list("starts_at", flat=True).first()
+        monitored_since = entry.observed_spans.order_by("starts_at").values_list("starts_at", flat=True).last()
+        return monitored_since and max(filter(None, [monitored_since, recovered_at, entry.approved_at]))
     if state.tone != "bad":
         return None
     if state.since:

@@ -172,7 +172,7 @@ def server_state(request: SignedInRequest, slug: str, entry_id: int) -> HttpResp
         "state": state,
         "state_since": find_state_start(entry, state),
         "figures": metrics.figures,
-        "figures_since": scope.since,
+        "figures_since": scope.since and max(scope.since, entry.approved_at or scope.since),
         "incidents": incidents[:RECENT_INCIDENTS],
         "open_for": SAME_INCIDENT_WITHIN.total_seconds(),
     }

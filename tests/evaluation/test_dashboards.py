@@ -196,6 +196,11 @@ def test_a_servers_page_starts_with_its_state_and_with_instructions_until_it_has
     add_uptime(working.entry, 0.02, (60, 120))
     assert not has_instructions_first()
     assert read_state() == "Up since 2027-02-05 09:02:00 UTC"
+    working.entry.observed_spans.update(ends_at=at(200))
+    working.entry.observed_spans.create(starts_at=at(300), ends_at=at(1800))
+    assert read_state() == "Up since 2027-02-05 09:05:00 UTC"
+    working.challenge.entries.update(approved_at=at(301))
+    assert read_state() == "Up since 2027-02-05 09:05:01 UTC"
     working.entry.requests.all().delete()
     working.entry.heartbeats.update(failure="connection_refused")
     assert read_state() == "Down since 2027-02-05 09:29:59 UTC"
