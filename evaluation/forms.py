@@ -34,7 +34,7 @@ class SelectionForm(PeriodFilterForm):
     phase = forms.ChoiceField(required=False)
     provider = forms.ChoiceField(
         label="Document source",
-        choices=[("", "All document sources"), *PROVIDERS.items()],
+        choices=[("", "All"), *PROVIDERS.items()],
         required=False,
         error_messages={"invalid_choice": f"Give one of: {', '.join(PROVIDERS)}."},
     )

@@ -73,6 +73,7 @@ class ServerForm(EditForm, forms.Form):
     """Collects the values. `registry` validates and saves them."""
 
     # The answers to "What do you have?". Each stands for the protocols of one transport.
+    FOLDED_GROUPS = ("Recommended", "Optional", "The Annotate page")
     STARTING_POINTS = (
         ("connected", "A function or a model", "It runs on your own machine, and needs no public address."),
         ("direct", "An endpoint", "We POST a text to its URL: Hugging Face, an LLM, or another web service."),

@@ -60,16 +60,18 @@ _ALL = (
     _score_column(
         "score",
         "Score",
-        "The task's measure of how well its annotations match the gold, which is the annotations taken to be right. "
+        "How well its annotations match the gold, which is the annotations taken to be right. Higher is better. "
+        "The task chooses the measure: micro means counted over all documents together, and AUC iP/R is the area "
+        "under the interpolated precision-recall curve of a ranked list. "
         "Only a document's first request counts, and a failed one counts as an empty answer.",
     ),
     Column("score_low", "95 % from", float, places, "The lower end of the score's 95 % bootstrap interval."),
     Column("score_high", "95 % to", float, places, "The upper end of that interval."),
     _score_column("precision", "Precision", "The share of its annotations that are right."),
     _score_column("recall", "Recall", "The share of the gold annotations that it found."),
-    _score_column("f1", "F", "The harmonic mean of precision and recall. It is high only if both are."),
-    _share_column("coverage", "Coverage", "The share of the task's documents with gold that its score is based on."),
-    _count_column("scored_documents", "Scored", "The documents that it is scored on.", "documents"),
+    _score_column("f1", "F1", "The harmonic mean of precision and recall. It is high only if both are."),
+    _share_column("coverage", "Coverage", "The share of the task's documents that it is scored on, answered or not."),
+    _count_column("scored_documents", "Scored", "The number of documents that it is scored on.", "documents"),
     Column("unranked", "Unranked", definition="Why it has no speed or reliability rank."),
     Column("quality_unranked", "No quality rank", definition="Why its score has no rank."),
     Column(
@@ -82,9 +84,12 @@ _ALL = (
         ),
     ),
     Column("provisional", "Provisional", bool, definition="The phase is open, or not all of it has been counted yet."),
-    _count_column("requests", "Requests", "Requests that have ended, including the excluded ones.")._replace(
-        best="highest"
-    ),
+    _count_column(
+        "requests",
+        "Requests",
+        "Requests that have ended, including those that were excluded as our fault. "
+        "A server has more than others if it joined earlier, or was also sent a whole dataset in a queue.",
+    )._replace(best="highest"),
     _count_column("answered", "Answered", "A readable response came by the deadline."),
     _count_column("invalid", "Invalid", "Only unreadable responses came by the deadline."),
     _count_column("refused", "Refused", "The connection or the acknowledgement failed."),
@@ -105,12 +110,14 @@ _ALL = (
     _share_column(
         "answered_share",
         "Answered",
-        "The share of its requests that got a readable response by the deadline. Excluded requests are left out.",
+        "The share of its requests that got a readable response by the deadline. "
+        "Requests that failed through our fault are left out.",
     ),
     _share_column(
         "verified_share",
         "Verified",
-        "The share of the requested documents that came back with an annotation that matches the text.",
+        "The share of the requested documents that came back with at least one annotation that is really in the text. "
+        "It shows that the server read the text. The gold is not used.",
     ),
     _time_column(
         "charged_time",
@@ -126,7 +133,7 @@ _ALL = (
         "Tokens",
         float,
         format_figure,
-        "Mean tokens that a language model reported for an answered document.",
+        "Mean tokens, of input and output, that a language model reported for an answered document.",
         "tokens a document",
     ),
     Column(
@@ -147,7 +154,9 @@ _ALL = (
     _count_column(
         "outages",
         "Outages",
-        "How often it was down: three health checks in a row failed, or a window got no answer.",
+        "How often it was down for three intervals in a row, or failed every request of a scheduled period of load. "
+        "In each interval we ask once whether it is up. It is down if it answers none of that interval's requests, "
+        "or, when none is due, if it fails that check.",
         "outages",
     )._replace(best="lowest"),
     _time_column(

@@ -32,7 +32,7 @@ _INTERVAL = Column(
     f"{INTERVAL_SAMPLES:,} samples, drawn with replacement from the scored documents (a bootstrap). "
     f"With fewer than {FEW_DOCUMENTS} documents it is too narrow.",
 )
-_QUALITY = [*QUALITY[:2], _INTERVAL, *QUALITY[2:], *get_columns("charged_time answered_share")]
+_QUALITY = [*QUALITY[:2], _INTERVAL, *QUALITY[2:], *get_columns("scored_documents charged_time answered_share")]
 _SPEED = [column for column in SPEED if column.key != "days_observed"]
 # The overview shows each table with the charts whose names begin like this.
 _CHARTS_OF_TABLES = {

@@ -76,8 +76,9 @@ set_option = click.option(
     metavar="NAME.KEY=VALUE",
     multiple=True,
     help=(
-        "Change a setting of the target NAME. "
-        "The key token_env names the environment variable that holds its token. May be repeated."
+        "Change a setting of the target NAME. The keys token_env and secret_env name the environment variables that "
+        "hold its token and its BeCalm request secret. The key listen is the HOST:PORT at which a BeCalm server "
+        "fetches texts and calls back. May be repeated."
     ),
 )
 map_option = click.option(

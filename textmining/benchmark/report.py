@@ -44,7 +44,8 @@ def write_verdict(benchmark: Benchmark) -> list[str]:
 
 
 def _describe_comparison(test: PairedTest, label: str) -> list[str]:
-    difference = f"{test.difference:.3f} (95 % interval {format_interval(test.interval)}, p = {test.p_value:.2g})"
+    evidence = f"95 % interval {format_interval(test.interval)}, paired bootstrap p = {test.p_value:.2g}"
+    difference = f"{test.difference:.3f} ({evidence})"
     if test.p_value < SIGNIFICANT:
         return [f"{test.first} is more accurate than {test.second}.", f"Its {label} is higher by {difference}."]
     return [
@@ -91,7 +92,7 @@ def build_summary_table(benchmark: Benchmark) -> list[list[str]]:
     measures = benchmark.shown_measures if benchmark.dataset.has_gold else []
     has_rates = any(target.search for target in benchmark.targets)
     headings = ["Target", *(benchmark.dataset.kind.get_measure(name).label for name in measures)]
-    rows = [[*headings, "Failed", "Mean", "Median", "p95", "p99", *(["Highest rate"] if has_rates else [])]]
+    rows = [[*headings, "Failed", "Mean time", "Median", "p95", "p99", *(["Highest rate"] if has_rates else [])]]
     for target in benchmark.targets:
         speed, row = target.speed, [target.name]
         for estimate in map(target.estimates.get, measures):

@@ -160,7 +160,7 @@ def _explain(cause: Cause, error: CallbackError, method: str) -> ExchangeFailed:
     if cause == Cause.WRONG_KEY:
         return ExchangeFailed(cause, error.message)
     detail = f"It got error {error.code.value}: {make_printable(error.message)}"
-    advice = "Correct the body at that place. The team guide gives each format's fields."
+    advice = "Correct the body at that place. docs/protocols.md gives each format's fields."
     return ExplainedFailure(Cause.UNREADABLE, detail, advice)
 
 

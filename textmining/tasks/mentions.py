@@ -286,7 +286,7 @@ class Mentions(TaskKind):
     fallback_kind = "concepts"
 
     gold_content = "mentions"
-    upload_help = "PubTator, BioC, BeCalm's JSON or TSV, PubAnnotation, standoff, or rows like 26094, a tab, T:27:37."
+    upload_help = "Any format of mentions, such as JSON Lines, PubTator, BioC or brat's standoff."
     warns_of_unknown_types = True
 
     examiner = MentionExaminer

@@ -25,6 +25,13 @@ document.addEventListener("keydown", ({ key }) => {
   }
 });
 
+// A column's explanation closes when the focus moves on. Its button may be partly outside a table that scrolls.
+document.addEventListener("focusin", ({ target }) => {
+  const open = document.querySelector(".explanation:popover-open");
+  if (open && open !== target.popoverTargetElement) open.hidePopover();
+  if (target.matches(".explain:focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+});
+
 document.addEventListener(
   "submit",
   (event) => {
