@@ -67,7 +67,10 @@ def publish_split(
                 f"{name} was split {earlier_split}. Keep these, or its test texts would move to other datasets."
             )
         if empty := [each for each, positions in sets.items() if not positions]:
-            raise ValidationError(f"The {empty[0]} dataset would have no document. Give it a larger share, or none.")
+            done = " that is marked done" if only_done else ""
+            raise ValidationError(
+                f"The {empty[0]} dataset would have no document{done}. Give it a larger share, or none."
+            )
         for each, positions in sets.items():
             _require_annotations(workspace, task, positions, f"The {each} dataset")
         refuse_competitor(by.user, taken)

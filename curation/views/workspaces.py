@@ -84,7 +84,9 @@ def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
     tasks = {each.pk: each for each in gold.get_publishable_tasks(user)}
     datasets = {each.pk: each for each in gold.get_publishable_datasets(user, project)}
     is_version = "dataset" in request.POST
-    split: Any = SplitForm(None if is_version else get_post_data(request), initial=_get_initial_split(project))
+    unread = project.size - len(workspace.get_covered_positions(Effort.EDITED))
+    initial = _get_initial_split(project) | {"only_done": unread > 0}
+    split: Any = SplitForm(None if is_version else get_post_data(request), initial=initial)
     version: Any = VersionForm(request.POST if is_version else None)
     split.fields["task"].choices = [(pk, f"{each.title}, in {each.challenge.name}") for pk, each in tasks.items()]
     version.fields["dataset"].choices = [
@@ -100,8 +102,7 @@ def publish(request: SignedInRequest, workspace_id: int) -> HttpResponse:
         with show_errors_on(version):
             gold.publish_version(workspace, by, dataset=datasets[version.cleaned_data["dataset"]])
             return redirect_to_round(workspace.round)
-    context: dict[str, Any] = {"project": project, "round": workspace.round, "workspace": workspace}
-    context["unread"] = project.size - len(workspace.get_covered_positions(Effort.EDITED))
+    context: dict[str, Any] = {"project": project, "round": workspace.round, "workspace": workspace, "unread": unread}
     disputed = list(islice((count for _, count in count_disputes(workspace) if count), MAX_DISPUTED_DOCUMENTS))
     context["warnings"] = describe_disputes(disputed, at_least=len(disputed) == MAX_DISPUTED_DOCUMENTS)
     offered = {"split": split if tasks else None, "version": version if datasets else None}

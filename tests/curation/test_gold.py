@@ -2,6 +2,7 @@
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 
 from challenges.models import User
 from consensus.models import Silver
@@ -245,3 +246,15 @@ def test_each_export_keeps_what_its_name_says(db):
     partial = {name: [True, False, False] for name, words in exports.FORMATS.items() if "no origin" in words}
     partial |= {name: [False] * 3 for name, words in exports.FORMATS.items() if "classes only" in words}
     assert kept == {name: [name != "text"] * 3 for name in exports.FORMATS} | partial
+
+
+@pytest.mark.parametrize("read", [1, len(TEXTS)])
+def test_the_form_leaves_out_unread_documents_by_default(people, read):
+    project = make_project(manager=ORGANIZER)
+    workspace = open_round(project)[0]
+    mark_done(workspace, *range(read))
+    close(workspace)
+
+    form = people.organizer.get(reverse("curation-publish", args=[workspace.pk])).context["split"]
+
+    assert form["only_done"].value() == (read < len(TEXTS))

@@ -86,6 +86,7 @@ def test_two_annotators_disagree_are_adjudicated_and_their_gold_scores_a_run(vis
     follow(boss, "Publish as gold")
     for name, share in {"training": "100", "development": "0", "test": "0"}.items():
         boss.locator(f"#split [name={name}]").fill(share)
+    boss.get_by_label("Only the documents marked done").uncheck()
     start(boss, "Publish the datasets")
     boss.close()
     gold = next(each for each in load_gold_documents(Dataset.objects.get(slug="drugs-training")) if each.id == "d1")
