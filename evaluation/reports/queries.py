@@ -124,8 +124,10 @@ def compare_reports(report: Report, other: Report, query: Query) -> tuple[str, R
 @lru_cache(maxsize=4)
 def _compare_cached(first: tuple[int, str], second: tuple[int, str], measure: str) -> RunComparison:
     """The digests are part of the cache's key, so a report that was made again is compared again."""
-    ours, theirs = (get_object_or_404(Report, pk=pk, digest=digest).analysis for pk, digest in (first, second))
-    return compare_runs(ours, theirs, measure)
+    ours, theirs = (get_object_or_404(Report, pk=pk, digest=digest) for pk, digest in (first, second))
+    # A server's report has only the documents that it was sent, and the others must not count against it.
+    sent = [frozenset(each.analysis.positions) for each in (ours, theirs) if each.entry_id]
+    return compare_runs(ours.analysis, theirs.analysis, measure, frozenset.intersection(*sent) if sent else None)
 
 
 def filter_changes(compared: RunComparison, query: Query) -> list[ChangedItem]:

@@ -25,6 +25,7 @@ from textmining.analysis.packed_report import DocumentCounts
 from textmining.analysis.summary import break_down_errors, get_measure_label, get_measure_value, list_means
 from textmining.charts.chart import Chart
 from textmining.model import Document
+from textmining.scoring.bootstrap import bootstrap
 from textmining.scoring.options import SAMPLES
 from textmining.tasks import get_kind
 
@@ -229,11 +230,11 @@ def comparison(request: SignedInRequest, slug: str, report_id: int) -> HttpRespo
         others=others,
         measure=measure,
         measure_label=get_measure_label(kind, measure),
-        measures=[_compare_measure(report, other, name) for name in get_kind(kind).measure_names],
+        measures=[_compare_measure(report, other, name, compared.only) for name in get_kind(kind).measure_names],
         chart=chart,
         compared=compared,
         samples=SAMPLES,
-        few=report.analysis.summary.documents < FEW_DOCUMENTS,
+        few=(report.analysis.summary.documents if compared.only is None else len(compared.only)) < FEW_DOCUMENTS,
         documents=changed[:MAX_DOCUMENTS],
         changed=len(changed),
         **paginate(request, changes, CHANGES_PER_PAGE),
@@ -245,8 +246,13 @@ def _choose_default_other(report: Report, others: list[Report]) -> Report | None
     return min(others, key=lambda each: (each.owner != report.owner, each.pk > report.pk), default=None)
 
 
-def _compare_measure(report: Report, other: Report, name: str) -> dict[str, Any]:
-    ours, theirs = (get_measure_value(each.analysis.summary, name) for each in (report, other))
+def _compare_measure(report: Report, other: Report, name: str, only: frozenset[str] | None) -> dict[str, Any]:
+    ours, theirs = (
+        get_measure_value(each.analysis.summary, name)
+        if only is None
+        else bootstrap(each.analysis.score(only), name, samples=2).value
+        for each in (report, other)
+    )
     label = get_measure_label(report.analysis.summary.kind, name)
     difference = None if ours is None or theirs is None else ours - theirs
     return {"name": name, "label": label, "ours": ours, "theirs": theirs, "difference": difference}

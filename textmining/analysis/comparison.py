@@ -31,6 +31,7 @@ class ChangedItem(NamedTuple):
 class RunComparison(NamedTuple):
     test: PairedTest
     changes: list[ChangedItem]
+    only: frozenset[str] | None  # the documents that were compared, if not all
 
     @property
     def significant(self) -> bool:
@@ -47,10 +48,12 @@ class RunComparison(NamedTuple):
         return _count_effects("document", ((change.document, change.effect) for change in self.changes))
 
 
-def compare_runs(first: ReportReader, second: ReportReader, measure: str | None) -> RunComparison:
-    test = paired_test(first.score(), second.score(), measure)
-    changes = [each for id in first.positions | second.positions for each in find_changes(first, second, id)]
-    return RunComparison(test, changes)
+def compare_runs(
+    first: ReportReader, second: ReportReader, measure: str | None, only: frozenset[str] | None = None
+) -> RunComparison:
+    test = paired_test(first.score(only), second.score(only), measure)
+    ids = [id for id in first.positions | second.positions if only is None or id in only]
+    return RunComparison(test, [each for id in ids for each in find_changes(first, second, id)], only)
 
 
 def find_changes(first: ReportReader, second: ReportReader, id: str) -> Iterator[ChangedItem]:

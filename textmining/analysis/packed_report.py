@@ -7,7 +7,7 @@ new field goes at the end and has a default.
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -154,8 +154,10 @@ class ReportReader:
             if self.outlines[position].mismatches:
                 yield from ((position, finding) for finding in self.errors_in(position))
 
-    def score(self) -> Score:
-        """Return the score with only what a bootstrap needs."""
+    def score(self, only: Container[str] | None = None) -> Score:
+        """Return the score, on all documents or on the given ones, with only what a bootstrap needs."""
         scored = sorted((each for each in self.outlines if each.counts is not None), key=lambda each: each.id)
-        documents = [DocumentScore(each.id, **_get_bootstrap_fields(each)) for each in scored]
+        documents = [
+            DocumentScore(each.id, **_get_bootstrap_fields(each)) for each in scored if only is None or each.id in only
+        ]
         return Score(self.summary.kind, self.summary.options, {}, documents)

@@ -194,3 +194,17 @@ def test_scores_are_provisional_until_every_request_of_the_ended_phase_is_in_the
     later = live.challenge.phases.create(slug="later", starts_at=at(5000))
     live.answer(IDS, CHEMICAL, occurrence=make_occurrence(live.challenge, 5000, 6000, later))
     assert not is_provisional() and organizer.get(BOARD, {"phase": "later"}).json()["provisional"]
+
+
+def test_identical_systems_do_not_differ_in_a_comparison_of_their_reports(live):
+    answer_like_one_system(live, live.entry, IDS)
+    answer_like_one_system(live, live.people.rival_entry, IDS[1:3])
+    live.work()
+    ours, theirs = (entry.reports.get().pk for entry in (live.entry, live.people.rival_entry))
+
+    page = live.people.organizer.get(f"/challenges/trial/reports/{ours}/comparison/", {"against": theirs})
+
+    compared = page.context["compared"]
+    assert (compared.changes, compared.test.difference, compared.test.p_value) == ([], 0, 1)
+    assert {(row["ours"], row["difference"]) for row in page.context["measures"]} == {(0.5, 0)}
+    assert "on the 2 documents that both" in page.text
