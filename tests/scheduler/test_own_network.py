@@ -44,6 +44,9 @@ from textmining.http.causes import Cause, ExchangeFailed
 from textmining.http.client import ServerClient
 from textmining.http.timed_connection import TimedConnection
 from textmining.protocols.base import Target
+from textmining.protocols.connected import NETWORK_PROBE, Job
+from textmining.targets import build_clients
+from textmining.targets.connector import Connector
 
 ONE, TWO, THREE, SIX = "11.0.0.1", "11.0.0.2", "11.0.0.3", "2a00::1"
 LAN, OTHER_LAN, LOOPBACK = "10.0.0.1", "10.0.0.2", "127.0.0.1"
@@ -364,3 +367,16 @@ def test_a_connected_server_that_is_gone_is_blamed_only_if_another_answers(
 
     gaps = network.clients.reachability.report(timezone.now())[1]
     assert any(gap.server_id == 8 for gap in gaps) == is_excused and ONE not in network.called
+
+
+def test_a_connected_server_answers_our_probe_without_asking_its_busy_target(network):
+    async def answer(provider):
+        target = build_clients([f"pubannotation:http://{LOOPBACK}/"], (), {}, deadline=1)[0]
+        async with target:
+            network.called.clear()
+            await Connector("http://gateway.test", "key", target, print, print)._answer(Job("1", 2, provider, (), ()))
+        return list(network.called)
+
+    network.hosts = {LOOPBACK: ACCEPTS}
+
+    assert [asyncio.run(answer(provider)) for provider in (NETWORK_PROBE, "")] == [[], [LOOPBACK]]
