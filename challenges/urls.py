@@ -4,7 +4,7 @@ from allauth.account import views as allauth
 from django.contrib.auth.views import LogoutView
 from django.urls import path, re_path
 
-from challenges import front_page_views, views
+from challenges import views
 
 urlpatterns = [
     path("", views.home, {"shortcut": True}, name="home"),
@@ -38,9 +38,9 @@ urlpatterns = [
     path("teams/<int:team_id>/alerts/", views.team_alerts, name="team-alerts"),
     path("teams/<int:team_id>/alerts/test/", views.send_test_message, name="test-webhook"),
     path("teams/<int:team_id>/alerts/remove/", views.remove_webhook, name="remove-webhook"),
-    path("challenges/<slug:slug>/about/", front_page_views.front_page, name="front-page"),
-    path("challenges/<slug:slug>/terms/", front_page_views.terms_page, name="terms"),
-    path("challenges/<slug:slug>/terms/accept/", front_page_views.accept_terms, name="accept-terms"),
+    path("challenges/<slug:slug>/about/", views.front_page, name="front-page"),
+    path("challenges/<slug:slug>/terms/", views.terms_page, name="terms"),
+    path("challenges/<slug:slug>/terms/accept/", views.accept_terms, name="accept-terms"),
     path("challenges/<slug:slug>/join/", views.join_challenge, name="join"),
     path("challenges/<slug:slug>/invite/", views.invite_team, name="invite-team"),
 ]

@@ -1,4 +1,4 @@
-"""The home page, and the pages for a user's account, invitations and teams."""
+"""The home page, a challenge's front page and terms, and the pages for a user's account, invitations and teams."""
 
 from typing import Any
 
@@ -7,20 +7,22 @@ from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from challenges import api_tokens, audit, invitations, mail, teams, webhooks
+from challenges import api_tokens, audit, invitations, mail, teams, terms, webhooks
 from challenges.access import (
     SignedInRequest,
     challenges_organized_by,
     challenges_to_join,
     challenges_with_public_results,
+    is_organizer_of,
     open_challenge,
     open_organized_challenge,
+    tasks_visible_to,
 )
 from challenges.forms import (
     AccountForm,
@@ -32,8 +34,9 @@ from challenges.forms import (
     TokenForm,
     WebhookForm,
 )
+from challenges.front_page import build_front_page, challenges_with_front_page
 from challenges.models import Challenge, Participation, Task, Team, User, Webhook
-from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 
 
 def _has_ended(challenge: Challenge) -> bool:
@@ -74,6 +77,50 @@ def home(request: HttpRequest, shortcut: bool = False) -> HttpResponse:
 
 
 @login_not_required
+def front_page(request: HttpRequest, slug: str) -> HttpResponse:
+    challenge = open_challenge(challenges_with_front_page(request.user), slug)
+    page = build_front_page(request.user, challenge)
+    context = {
+        "challenge": challenge,
+        "page": page,
+        "now": timezone.now(),
+        "has_rankings": any(task.results_published for task in page.tasks),
+    }
+    if isinstance(user := request.user, User):
+        context |= {
+            "organizes": is_organizer_of(user, challenge),
+            "joined": challenge.participations.filter(team__members=user).select_related("team"),
+            "open_tasks": tasks_visible_to(user).filter(challenge=challenge),
+        }
+    return render(request, "challenges/front_page.html", context)
+
+
+@login_not_required
+def terms_page(request: HttpRequest, slug: str) -> HttpResponse:
+    challenge = open_challenge(challenges_with_front_page(request.user), slug)
+    if not challenge.terms:
+        raise Http404
+    context = {"challenge": challenge, "version": terms.hash_terms(challenge.terms)}
+    if isinstance(user := request.user, User):
+        context |= {
+            "may_accept": terms.may_accept(user, challenge),
+            "teams": terms.teams_yet_to_accept(user.teams.all(), challenge),
+            "acceptances": terms.acceptances_visible_to(user, challenge),
+        }
+        if is_organizer_of(user, challenge):
+            context["missing"] = terms.teams_yet_to_accept(Team.objects.all(), challenge)
+    return render(request, "challenges/terms.html", context)
+
+
+@require_POST
+def accept_terms(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = open_challenge(challenges_with_front_page(request.user), slug)
+    with show_outcome(request, "You have accepted the terms."):
+        terms.accept(challenge, request.POST.get("version", ""), audit.page_actor(request.user))
+    return redirect("terms" if challenge.terms else "front-page", slug)
+
+
+@login_not_required
 def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
     invitation = invitations.find_by_token(token).select_related("team").first()
     if invitation is None:
@@ -85,7 +132,7 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
         user = form.save(commit=False) if form.is_valid() else None
     for_another = bool(user and not invitations.is_for(invitation, user))
     if request.method == "POST" and user and not for_another:
-        with show_errors_as_messages(request):
+        with show_outcome(request):
             if not invitations.accept(invitation, user):
                 return render(request, "challenges/invitation_spent.html", status=404)
             login(request, user)
@@ -135,10 +182,7 @@ def _get_own_team(request: SignedInRequest, team_id: int) -> Team:
 def _find_shown_challenge(request: SignedInRequest, team: Team) -> Challenge | None:
     """Return the challenge whose tabs a team's page has: the one that the user came from, or the team's only one."""
     admitted = Challenge.objects.filter(participations__in=teams.get_approved_participations(team))
-    return next(
-        (each for each in admitted if len(admitted) == 1 or each.slug == request.GET.get("challenge")),
-        None,
-    )
+    return next((each for each in admitted if len(admitted) == 1 or each.slug == request.GET.get("challenge")), None)
 
 
 def new_team(request: SignedInRequest) -> HttpResponse:
@@ -187,7 +231,7 @@ def team_page(request: SignedInRequest, team_id: int) -> HttpResponse:
 def remove_member(request: SignedInRequest, team_id: int, user_id: int) -> HttpResponse:
     team = _get_own_team(request, team_id)
     member = get_object_or_404(team.members, pk=user_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         teams.remove_member(team, member)
         if member == request.user:
             messages.success(request, f"You have left {team.name}.")
@@ -222,9 +266,8 @@ def team_alerts(request: SignedInRequest, team_id: int) -> HttpResponse:
 @require_POST
 def send_test_message(request: SignedInRequest, team_id: int) -> HttpResponse:
     webhook = get_object_or_404(Webhook, team=_get_own_team(request, team_id))
-    with show_errors_as_messages(request):
+    with show_outcome(request, "The test message is delivered."):
         webhooks.send_test(webhook)
-        messages.success(request, "The test message is delivered.")
     return _redirect_to_alerts(request, team_id)
 
 
@@ -250,9 +293,8 @@ def join_challenge(request: SignedInRequest, slug: str) -> HttpResponse:
 @require_POST
 def withdraw_request(request: SignedInRequest, team_id: int, slug: str) -> HttpResponse:
     participation = get_object_or_404(_get_own_team(request, team_id).participations, challenge__slug=slug)
-    with show_errors_as_messages(request):
+    with show_outcome(request, "The request is withdrawn."):
         teams.withdraw(participation, audit.page_actor(request.user))
-        messages.success(request, "The request is withdrawn.")
     return redirect("team", team_id)
 
 

@@ -51,8 +51,7 @@ class ServerChoiceForm(forms.Form):
         super().__init__(data, initial=initial, label_suffix="")
         self.offered, self.datasets = offered, list_open_datasets(user)
         self.fields["corpus"].widget.choices = [
-            (name := texts.format_dataset_name(each), f"{name} ({each.corpus.size:,} documents)")
-            for each in self.datasets
+            (each.full_name, f"{each.full_name} ({each.corpus.size:,} documents)") for each in self.datasets
         ]
 
     def server_choices(self) -> list[tuple[AvailableServer, bool]]:

@@ -55,13 +55,9 @@ def read_pasted(user: User, text: str) -> InputTexts:
     return InputTexts([InputText(PASTED_NAME, sections)])
 
 
-def format_dataset_name(dataset: Dataset) -> str:
-    return f"{dataset.task.challenge.slug}/{dataset.slug}"
-
-
 def get_open_dataset(user: User, name: str) -> Dataset:
     for dataset in list_open_datasets(user):
-        if format_dataset_name(dataset) == name:
+        if dataset.full_name == name:
             return dataset
     raise ValidationError({"corpus": "This corpus does not exist, is hidden from you, or is blinded."})
 

@@ -14,7 +14,7 @@ from django_htmx.http import HTMX_STOP_POLLING
 from challenges.access import SignedInRequest
 from challenges.audit import page_actor
 from challenges.rate_limits import RateLimited
-from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from consensus import downloads, highlights, limits
 from consensus.access import get_visible_comparison, queries_visible_to, silver_visible_to
 from consensus.answers import ANSWERED, QueryResult
@@ -112,7 +112,7 @@ def query_page(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
 def download_query(request: SignedInRequest, inquiry_id: int) -> HttpResponse:
     result, form = _load_result(request, inquiry_id)
     if not form.errors:
-        with show_errors_as_messages(request):
+        with show_outcome(request):
             format, server = request.GET.get("to", DEFAULT_FORMAT), request.GET.get("server", "")
             return downloads.download_query(result, format, server)
     return redirect("inquiry", inquiry_id)
@@ -176,7 +176,7 @@ def silver_page(request: SignedInRequest, silver_id: int) -> HttpResponse:
 @require_GET
 def download_silver(request: SignedInRequest, silver_id: int) -> HttpResponse:
     found = _get_silver_or_404(request, silver_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         format, pair = request.GET.get("to", DEFAULT_FORMAT), request.GET.get("pair", "")
         return downloads.download_silver(request.user, found, format, pair)
     return redirect("silver", silver_id)

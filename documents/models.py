@@ -144,6 +144,11 @@ class Dataset(models.Model):
         constraints = [models.UniqueConstraint(fields=["task", "slug"], name="one_dataset_per_slug")]
 
     @property
+    def full_name(self) -> str:
+        """Its name among the datasets of all challenges."""
+        return f"{self.task.challenge.slug}/{self.slug}"
+
+    @property
     def is_for_feedback(self) -> bool:
         """Whether it is a development set that keeps its gold hidden, and gives teams a few scores a day."""
         return self.blinded and self.split == self.Split.DEVELOPMENT and self.task.feedback_limit is not None

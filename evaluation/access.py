@@ -7,11 +7,11 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
 from challenges.access import (
-    challenges_organized_by,
     challenges_visible_to,
     challenges_with_public_results,
     is_organizer_of,
     open_challenge,
+    open_organized_challenge,
 )
 from challenges.models import Challenge, Phase, User
 from evaluation.live.access import LiveScoreReader
@@ -42,7 +42,7 @@ class ResultsReader:
 
     @classmethod
     def organizing(cls, user: User, slug: str) -> "ResultsReader":
-        return cls(open_challenge(challenges_organized_by(user), slug), user, organizes=True)
+        return cls(open_organized_challenge(user, slug), user, organizes=True)
 
     @classmethod
     def public(cls, slug: str) -> "ResultsReader":

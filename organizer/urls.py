@@ -4,7 +4,7 @@ from django.urls import include, path
 
 from organizer.accounts import ACCOUNT_ACTIONS
 from organizer.entries import SERVER_DECISIONS, TEAM_DECISIONS
-from organizer.views import accounts, admissions, audit, corpora, schedule, setup
+from organizer.views import accounts, admissions, corpora, schedule, setup
 
 _SETUP = [
     path("", setup.overview, name="setup"),
@@ -74,5 +74,5 @@ urlpatterns = [
     path("challenges/<slug:slug>/periods/<int:gap_id>/end/", schedule.end_period, name="end-period"),
     path("challenges/<slug:slug>/periods/<int:gap_id>/withdraw/", schedule.withdraw_period, name="withdraw-period"),
     path("challenges/<slug:slug>/servers/<int:entry_id>/planned-load/", schedule.planned_load, name="planned-load"),
-    path("challenges/<slug:slug>/audit/", audit.log, name="audit-log"),
+    path("challenges/<slug:slug>/audit/", setup.audit_log, name="audit-log"),
 ]

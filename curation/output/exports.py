@@ -7,6 +7,7 @@ from django.http import HttpResponseBase
 from django.utils.text import slugify
 
 from common.downloads import stream_download
+from common.form_errors import require_choice
 from common.tables import BOM, write_csv
 from curation.annotations.store import group_by_position, read_batches
 from curation.annotations.suggestions import find_all_suggestions
@@ -85,8 +86,7 @@ def _build_document(
 
 
 def export(workspace: Workspace, format: str) -> HttpResponseBase:
-    if format not in FORMATS:
-        raise ValidationError({"format": f"Give one of: {', '.join(FORMATS)}."})
+    require_choice("format", format, FORMATS)
     if format == "csv":
         return _download_table(workspace, "annotations")
     if format in _INLINE:

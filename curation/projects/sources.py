@@ -39,10 +39,6 @@ def _list_usable_datasets(user: User) -> list[Dataset]:
     ]
 
 
-def _format_name(dataset: Dataset) -> str:
-    return f"{dataset.task.challenge.slug}/{dataset.slug}"
-
-
 def _list_silver_sources(user: User, datasets: list[Dataset]) -> Iterator[ProjectSource]:
     by_id = {each.pk: each for each in datasets}
     for silver in silver_visible_to(user).filter(state="done", dataset__in=by_id).order_by("pk"):
@@ -54,9 +50,8 @@ def _list_silver_sources(user: User, datasets: list[Dataset]) -> Iterator[Projec
 def list_corpus_sources(user: User) -> Iterator[ProjectSource]:
     datasets = _list_usable_datasets(user)
     for each in datasets:
-        yield ProjectSource(
-            f"corpus:{each.pk}", f"{_format_name(each)} ({each.corpus.size:,} documents)", {}, each, each.corpus_id
-        )
+        title = f"{each.full_name} ({each.corpus.size:,} documents)"
+        yield ProjectSource(f"corpus:{each.pk}", title, {}, each, each.corpus_id)
     yield from _list_silver_sources(user, datasets)
 
 
@@ -80,12 +75,12 @@ def list_round_sources(user: User, project: Project) -> Iterator[ProjectSource]:
     datasets = [each for each in _list_usable_datasets(user) if shares_texts(project, each)]
     for each in datasets:
         if each.gold_id and may_see_gold(user, each):
-            title = f"The gold of {_format_name(each)}, version {each.gold_version}"
+            title = f"The gold of {each.full_name}, version {each.gold_version}"
             yield ProjectSource(f"gold:{each.pk}", title, {"annotations": each.gold_id}, each)
     yield from _list_silver_sources(user, datasets)
     runs = runs_visible_to(user).filter(dataset__in=datasets, withdrawn_at=None, job__state="done")
     for run in runs.order_by("-pk"):
-        title = f"The run {run.name}{f' by {run.team.name}' if run.team else ''}, on {_format_name(run.dataset)}"
+        title = f"The run {run.name}{f' by {run.team.name}' if run.team else ''}, on {run.dataset.full_name}"
         yield ProjectSource(f"run:{run.pk}", title, {"run": run.pk}, run.dataset)
 
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from challenges.audit import Actor
 from challenges.models import User
+from common.form_errors import require_choice
 from common.long_jobs import Lease
 from curation import jobs
 from curation.access import workspaces_visible_to
@@ -52,8 +53,7 @@ def start_round(
 
 def adjudicate(round: Round, by: Actor, vote: str = "majority") -> Round:
     """Start a new round with the annotations that win the vote. The managers correct it in the editor."""
-    if vote not in VOTES:
-        raise ValidationError({"vote": f"Give one of: {', '.join(VOTES)}."})
+    require_choice("vote", vote, VOTES)
     with jobs.lock_project(round.project):
         round.refresh_from_db(fields=["state"])
         if round.state != State.CLOSED:

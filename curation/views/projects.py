@@ -1,6 +1,5 @@
 """The pages that list, create and set up projects: their corpus, classes, fields and members."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -18,11 +17,10 @@ from challenges import invitations
 from challenges.access import SignedInRequest
 from challenges.audit import page_actor
 from challenges.repeated_posts import refuse_repeats
-from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from common.stale_edits import EditForm
 from common.uploads import is_too_large
 from curation import access, jobs
-from curation.access import projects_managed_by
 from curation.forms import AddressForm, ClassForm, CorpusForm, FieldForm, ProjectForm
 from curation.models import EntityClass, ExtraField, Project, ProjectJob, Round
 from curation.projects import corpus, deletion, setup, sources
@@ -31,21 +29,16 @@ JOBS_SHOWN = 8
 
 
 def get_managed_project(request: SignedInRequest, project_id: int) -> Project:
-    return get_object_or_404(projects_managed_by(request.user), pk=project_id)
+    return get_object_or_404(access.projects_managed_by(request.user), pk=project_id)
 
 
 def redirect_to_project(project: Project) -> HttpResponse:
     return redirect("curation-project", project.pk)
 
 
-def handle_form(
-    request: SignedInRequest, form: forms.BaseForm, save: Callable[[dict[str, Any]], HttpResponse], **context: Any
-) -> HttpResponse:
-    """`context` has the page's `title` and the button's `verb`, and may have `project`, `lead` and `delete`."""
-    if form.is_valid():
-        with show_errors_on(form):
-            return save(form.cleaned_data)
-    return render(request, "curation/form.html", context | {"form": form})
+def render_form(request: SignedInRequest, project: Project | None, form: forms.BaseForm, **texts: str) -> HttpResponse:
+    """`texts` has the page's `title` and the button's `verb`, and may have `lead` and `delete`."""
+    return render(request, "curation/form.html", {"project": project, "form": form, **texts})
 
 
 def build_jobs_context(of: QuerySet[ProjectJob], is_manager: bool) -> dict[str, Any]:
@@ -67,14 +60,12 @@ def project_list(request: SignedInRequest) -> HttpResponse:
 def new_project(request: SignedInRequest) -> HttpResponse:
     if not access.may_create_projects(request.user):
         raise PermissionDenied
-    return handle_form(
-        request,
-        ProjectForm(get_post_data(request)),
-        lambda values: redirect_to_project(setup.create_project(values, request.user)),
-        title="A new curation project",
-        lead="Its corpus, classes and annotators come next.",
-        verb="Create the project",
-    )
+    form = ProjectForm(get_post_data(request))
+    if form.is_valid():
+        with show_errors_on(form):
+            return redirect_to_project(setup.create_project(form.cleaned_data, request.user))
+    lead = "Its corpus, classes and annotators come next."
+    return render_form(request, None, form, title="A new curation project", lead=lead, verb="Create the project")
 
 
 def project_page(request: SignedInRequest, project_id: int) -> HttpResponse:
@@ -99,16 +90,13 @@ def project_settings(request: SignedInRequest, project_id: int) -> HttpResponse:
         deletion.delete_project(project, page_actor(request.user))
         messages.success(request, f"{project.name} is deleted.")
         return redirect("curation-projects")
-    return handle_form(
-        request,
-        ProjectForm(get_post_data(request), instance=Project.objects.get(pk=project.pk)),
-        lambda values: redirect_to_project(setup.update_project(project, values)),
-        project=project,
-        title="Settings",
-        lead="A rule can be relaxed at any time, and made stricter between rounds. Closed rounds stay as they are.",
-        verb="Save",
-        delete="Delete the project, with every round's annotations? Gold that it published stays.",
-    )
+    form = ProjectForm(get_post_data(request), instance=Project.objects.get(pk=project.pk))
+    if form.is_valid():
+        with show_errors_on(form):
+            return redirect_to_project(setup.update_project(project, form.cleaned_data))
+    lead = "A rule can be relaxed at any time, and made stricter between rounds. Closed rounds stay as they are."
+    delete = "Delete the project, with every round's annotations? Gold that it published stays."
+    return render_form(request, project, form, title="Settings", lead=lead, verb="Save", delete=delete)
 
 
 @csrf_exempt  # The token is checked after the length, because finding it reads the whole body.
@@ -137,7 +125,7 @@ def _corpus_page(request: SignedInRequest, project: Project) -> HttpResponse:
 @require_POST
 def retry_job(request: SignedInRequest, project_id: int, job_id: int) -> HttpResponse:
     job = get_object_or_404(get_managed_project(request, project_id).jobs, pk=job_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         jobs.retry(job, page_actor(request.user))
     return redirect_to_project(job.project)
 
@@ -159,37 +147,32 @@ def _edit(
     request: SignedInRequest, project: Project, row: setup.Named, form_class: type[EditForm], noun: str
 ) -> HttpResponse:
     if row.pk and "delete" in request.POST:
-        with show_errors_as_messages(request):
+        with show_outcome(request):
             setup.delete_unused(row)
         return redirect_to_project(project)
     form = form_class(get_post_data(request), initial=forms.model_to_dict(row))
-    form.is_new = row.pk is None
-    return handle_form(
-        request,
-        form,
-        lambda values: redirect_to_project(setup.save_class_or_field(project, row, values).project),
-        project=project,
-        title=f"The {noun} {row.name}" if row.pk else f"A new {noun}",
-        lead="A change shows in every round. It can be deleted while no annotation uses it." if row.pk else "",
-        verb="Save" if row.pk else f"Add the {noun}",
-        delete=f"Delete this {noun}?" if row.pk else "",
-    )
+    form.is_new, title = row.pk is None, f"The {noun} {row.name}"
+    if form.is_valid():
+        with show_errors_on(form):
+            return redirect_to_project(setup.save_class_or_field(project, row, form.cleaned_data).project)
+    if form.is_new:
+        return render_form(request, project, form, title=f"A new {noun}", verb=f"Add the {noun}")
+    lead = "A change shows in every round. It can be deleted while no annotation uses it."
+    return render_form(request, project, form, title=title, lead=lead, verb="Save", delete=f"Delete this {noun}?")
 
 
 def add_annotator(request: SignedInRequest, project_id: int) -> HttpResponse:
-    project = get_managed_project(request, project_id)
-
-    def save(values: dict[str, Any]) -> HttpResponse:
-        added = setup.add_annotator(project, values["email"], page_actor(request.user))
-        if added.link is None:
+    project, form = get_managed_project(request, project_id), AddressForm(get_post_data(request))
+    if form.is_valid():
+        with show_errors_on(form):
+            added = setup.add_annotator(project, form.cleaned_data["email"], page_actor(request.user))
+            if added.link:
+                context = {"project": project, "added": added, "days": invitations.VALID_FOR.days}
+                return render(request, "curation/invited.html", context)
             messages.success(request, f"{added.annotator.email} is an annotator.")
             return redirect_to_project(project)
-        context = {"project": project, "added": added, "days": invitations.VALID_FOR.days}
-        return render(request, "curation/invited.html", context)
-
     lead = "They need no account yet. Inviting an address again gives it a new link."
-    form = AddressForm(get_post_data(request))
-    return handle_form(request, form, save, project=project, title="Invite an annotator", lead=lead, verb="Invite")
+    return render_form(request, project, form, title="Invite an annotator", lead=lead, verb="Invite")
 
 
 @require_POST
@@ -200,20 +183,18 @@ def remove_annotator(request: SignedInRequest, project_id: int, annotator_id: in
 
 
 def add_manager(request: SignedInRequest, project_id: int) -> HttpResponse:
-    project = get_managed_project(request, project_id)
-
-    def save(values: dict[str, Any]) -> HttpResponse:
-        setup.add_manager(project, values["email"])
-        return redirect_to_project(project)
-
+    project, form = get_managed_project(request, project_id), AddressForm(get_post_data(request))
+    if form.is_valid():
+        with show_errors_on(form):
+            setup.add_manager(project, form.cleaned_data["email"])
+            return redirect_to_project(project)
     lead = "Another organizer, who can then do all that you can."
-    form = AddressForm(get_post_data(request))
-    return handle_form(request, form, save, project=project, title="Add a manager", lead=lead, verb="Add")
+    return render_form(request, project, form, title="Add a manager", lead=lead, verb="Add")
 
 
 @require_POST
 def remove_manager(request: SignedInRequest, project_id: int, manager_id: int) -> HttpResponse:
     project = get_managed_project(request, project_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         setup.remove_manager(project, get_object_or_404(project.managers, pk=manager_id))
     return redirect("curation-projects") if manager_id == request.user.pk else redirect_to_project(project)

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from challenges.access import SignedInRequest
 from challenges.audit import page_actor
-from common.form_errors import get_post_data, show_errors_as_messages
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from curation import access
 from curation.forms import ComparisonForm, RoundForm
 from curation.models import Project, Round
@@ -19,7 +19,7 @@ from curation.output import exports
 from curation.projects import sources
 from curation.rounds import agreement, control
 from curation.rounds.adjudication import VOTES
-from curation.views.projects import build_jobs_context, get_managed_project, handle_form, redirect_to_project
+from curation.views.projects import build_jobs_context, get_managed_project, redirect_to_project, render_form
 
 DOCUMENTS_PER_PAGE = 5
 
@@ -38,15 +38,11 @@ def new_round(request: SignedInRequest, project_id: int) -> HttpResponse:
     start: Any = form.fields["start"]
     offered = sources.list_round_sources(request.user, project)
     start.choices = [("", "Nothing"), *((each.key, each.title) for each in offered)]
-    return handle_form(
-        request,
-        form,
-        lambda values: redirect_to_round(control.start_round(project, page_actor(request.user), **values)),
-        project=project,
-        title="Start a round",
-        lead="Each annotator works alone, on a copy of what the round starts from.",
-        verb="Start the round",
-    )
+    if form.is_valid():
+        with show_errors_on(form):
+            return redirect_to_round(control.start_round(project, page_actor(request.user), **form.cleaned_data))
+    lead = "Each annotator works alone, on a copy of what the round starts from."
+    return render_form(request, project, form, title="Start a round", lead=lead, verb="Start the round")
 
 
 def round_page(request: SignedInRequest, project_id: int, round_number: int) -> HttpResponse:
@@ -73,7 +69,7 @@ def round_page(request: SignedInRequest, project_id: int, round_number: int) -> 
 @require_POST
 def close_round(request: SignedInRequest, project_id: int, round_number: int) -> HttpResponse:
     round = get_round_or_404(access.projects_managed_by(request.user), project_id, round_number)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         control.close_round(round, page_actor(request.user))
     return redirect_to_round(round)
 
@@ -81,7 +77,7 @@ def close_round(request: SignedInRequest, project_id: int, round_number: int) ->
 @require_POST
 def discard_round(request: SignedInRequest, project_id: int, round_number: int) -> HttpResponse:
     round = get_round_or_404(access.projects_managed_by(request.user), project_id, round_number)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         control.discard_round(round, page_actor(request.user))
     return redirect_to_project(round.project)
 
@@ -89,7 +85,7 @@ def discard_round(request: SignedInRequest, project_id: int, round_number: int) 
 @require_POST
 def adjudicate(request: SignedInRequest, project_id: int, round_number: int) -> HttpResponse:
     round = get_round_or_404(access.projects_managed_by(request.user), project_id, round_number)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         round = control.adjudicate(round, page_actor(request.user), request.POST.get("vote", "majority"))
     return redirect_to_round(round)
 

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_safe
 
 from challenges.access import SignedInRequest
 from challenges.audit import page_actor
-from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from curation import access
 from curation.annotations.suggestions import has_suggestions
 from curation.editor import documents, search
@@ -61,7 +61,7 @@ def editor(request: SignedInRequest, workspace_id: int) -> HttpResponse:
 @require_safe
 def export(request: SignedInRequest, workspace_id: int) -> HttpResponseBase:
     workspace = get_object_or_404(access.workspaces_visible_to(request.user), pk=workspace_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         return exports.export(workspace, request.GET.get("format", DEFAULT_FORMAT))
     return redirect_to_round(workspace.round)
 

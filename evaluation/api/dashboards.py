@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from challenges.access import open_organized_challenge
 from challenges.api.base import get_user
+from common.form_errors import require_choice
 from common.tables import Column
 from evaluation.access import ResultsReader
 from evaluation.api.schema import (
@@ -26,7 +27,6 @@ from evaluation.api.schema import (
     build_page_serializer,
     build_rows_serializer,
 )
-from evaluation.choices import require_choice
 from evaluation.dashboard.charts import (
     CHARTS,
     draw_charts,

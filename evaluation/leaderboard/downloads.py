@@ -11,9 +11,9 @@ from django.http import Http404, HttpResponse
 
 from challenges.models import Challenge
 from common.downloads import build_download
+from common.form_errors import require_choice
 from common.latex import write_latex
 from common.tables import Column, Table, write_csv_file
-from evaluation.choices import require_choice
 from evaluation.dashboard.charts import draw_leaderboard_charts
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY_PERIOD, Leaderboard

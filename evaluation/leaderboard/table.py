@@ -9,10 +9,10 @@ from typing import Any
 from django.db.models import Q
 from django.utils import timezone
 
+from common.form_errors import require_choice
 from common.latex import write_latex
 from common.tables import Column, Row, Table
 from evaluation.access import ResultsReader
-from evaluation.choices import require_choice
 from evaluation.leaderboard.columns import METRIC_COLUMNS, get_columns
 from evaluation.live.access import VisibleScore
 from evaluation.live.standings import awaits_scoring, is_unfinished, rescore_on_shared_documents

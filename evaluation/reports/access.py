@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
-from challenges.access import challenges_organized_by, open_challenge
+from challenges.access import open_organized_challenge
 from challenges.models import User
 from challenges.terms import require_accepted
 from documents.access import may_see_gold, open_dataset
@@ -37,7 +37,7 @@ def open_report(user: User, slug: str, report_id: int) -> Report:
 
 
 def open_as_organizer(user: User, slug: str, dataset_slug: str) -> Dataset:
-    open_challenge(challenges_organized_by(user), slug)
+    open_organized_challenge(user, slug)
     if not may_see_gold(user, dataset := open_dataset(user, slug, dataset_slug)):
         raise PermissionDenied("A team of yours competes on this gold, so it is hidden from you.")
     return dataset

@@ -11,8 +11,8 @@ from django.http import Http404
 from django.shortcuts import get_object_or_404
 
 from challenges.models import User
+from common.form_errors import require_choice
 from documents.models import Dataset
-from evaluation.choices import require_choice
 from evaluation.reports.access import reports_visible_to
 from evaluation.reports.models import Report
 from evaluation.reports.rows import HARD_DOCUMENTS, HARD_TERMS, Listing, Row, build_item_row, load_texts

@@ -7,11 +7,11 @@ from django.db.models import Q
 from django.http import Http404, HttpResponse, QueryDict
 
 from common.downloads import build_download
+from common.form_errors import require_choice
 from common.latex import write_latex
 from common.long_jobs import State
 from common.tables import Column, Table, format_value, write_csv_file
 from documents.models import Dataset
-from evaluation.choices import require_choice
 from evaluation.leaderboard.columns import places
 from evaluation.leaderboard.downloads import write_json
 from evaluation.runs.models import Ranking, RankingJob, Run, ScoringJob

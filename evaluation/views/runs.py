@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.core.paginator import Paginator
@@ -19,7 +18,7 @@ from challenges.audit import page_actor
 from challenges.models import Task, User
 from challenges.rate_limits import RateLimited
 from challenges.repeated_posts import refuse_repeats
-from common.form_errors import show_errors_as_messages, show_errors_on
+from common.form_errors import read_reason, show_errors_on, show_outcome
 from common.long_jobs import State
 from common.uploads import get_arrival_time, is_too_large
 from documents import blinding
@@ -28,13 +27,7 @@ from documents.models import Dataset
 from evaluation.forms import RunImportForm, RunUploadForm
 from evaluation.reports.access import open_as_organizer, reports_visible_to
 from evaluation.runs import content, uploads
-from evaluation.runs.access import (
-    open_challenge_of_runs,
-    open_ranking,
-    open_run,
-    rankings_visible_to,
-    runs_visible_to,
-)
+from evaluation.runs.access import open_challenge_of_runs, open_ranking, open_run, rankings_visible_to, runs_visible_to
 from evaluation.runs.descriptions import RunDescriber, order_for_list
 from evaluation.runs.file_checks import MAX_LISTED
 from evaluation.runs.models import Run, ScoringJob
@@ -111,19 +104,16 @@ def run(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
 @require_POST
 def withdraw(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened = open_run(request.user, slug, run_id)
-    with show_errors_as_messages(request):
-        reason = forms.CharField(max_length=500, required=False).clean(request.POST.get("reason"))
-        withdraw_run(opened, page_actor(request.user, request.GET), reason, get_arrival_time(request))
-        messages.success(request, f"{opened.name} is withdrawn.")
+    with show_outcome(request, f"{opened.name} is withdrawn."):
+        withdraw_run(opened, page_actor(request.user, request.GET), read_reason(request), get_arrival_time(request))
     return redirect("run", slug, run_id)
 
 
 @require_POST
 def mark(request: SignedInRequest, slug: str, run_id: int) -> HttpResponse:
     opened = open_run(request.user, slug, run_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request, f"{opened.name} is the run that ranks for your team."):
         mark_run(opened, page_actor(request.user), get_arrival_time(request))
-        messages.success(request, f"{opened.name} is the run that ranks for your team.")
     return redirect("run", slug, run_id)
 
 

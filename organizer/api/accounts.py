@@ -9,6 +9,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from challenges.access import open_organized_challenge
 from challenges.api.accounts import AddressSerializer, MailedKeySerializer, PasswordSerializer
@@ -77,16 +78,18 @@ class Accounts(VisibleRowsMixin, generics.ListAPIView[User]):
         return accounts.accounts_managed_by(user)
 
 
-class Manage(viewsets.ViewSet):
+class ManageAccount(APIView):
     @extend_schema(request=None, responses=AccountSerializer)
-    def act(self, request: Request, user_id: int, action: str) -> Response:
+    def post(self, request: Request, user_id: int, action: str) -> Response:
         """For administrators. Deactivating stops logins and tokens. Demoting removes every organizing role."""
         user = get_object_or_404(accounts.accounts_managed_by(get_user(request)), pk=user_id)
         accounts.ACCOUNT_ACTIONS[action](user, get_actor(request))
         return Response(AccountSerializer(user).data)
 
+
+class Recover(APIView):
     @extend_schema(request=AddressSerializer, responses={201: HandedLinkSerializer}, tags=["account"])
-    def recover(self, request: Request, slug: str) -> Response:
+    def post(self, request: Request, slug: str) -> Response:
         """For organizers, where the site sends no mail: a link that sets a participant's password."""
         challenge = open_organized_challenge(get_user(request), slug)
         email = read_body(AddressSerializer, request)["email"]
@@ -99,13 +102,8 @@ urlpatterns = [
     path("account/delete/", Account.as_view({"post": "close"}), name="api-delete-account"),
     path("accounts/", Accounts.as_view(), name="api-accounts"),
     *(
-        path(
-            f"accounts/<int:user_id>/{each}/",
-            Manage.as_view({"post": "act"}),
-            {"action": each},
-            name=f"api-{each}-account",
-        )
+        path(f"accounts/<int:user_id>/{each}/", ManageAccount.as_view(), {"action": each}, name=f"api-{each}-account")
         for each in accounts.ACCOUNT_ACTIONS
     ),
-    path("challenges/<slug:slug>/recovery-links/", Manage.as_view({"post": "recover"}), name="api-recovery-link"),
+    path("challenges/<slug:slug>/recovery-links/", Recover.as_view(), name="api-recovery-link"),
 ]

@@ -131,11 +131,14 @@ class WindowForm(Form):
         self.set_initial(window)
         public = [each for each in current if not each.blinded]
         chosen = [each.slug for each in (window.datasets.all() if window.pk else public[:1])]
-        self.fields["phase"] = forms.ChoiceField(
-            choices=[(slug, slug) for slug in self.phases], initial=window.phase.slug if window.pk else None
+        self.fields["phase"] = forms.TypedChoiceField(
+            choices=[(slug, slug) for slug in self.phases],
+            coerce=self.phases.get,
+            initial=window.phase.slug if window.pk else None,
         )
-        self.fields["datasets"] = forms.MultipleChoiceField(
+        self.fields["datasets"] = forms.TypedMultipleChoiceField(
             label="Datasets",
+            coerce=self.datasets.get,
             choices=[
                 (each.slug, f"{each.slug} ({each.corpus.size:,} documents{', blinded' if each.blinded else ''})")
                 for each in current
@@ -146,12 +149,6 @@ class WindowForm(Form):
         )
         if not window.pk:
             self.fields["seed"].initial = None
-
-    def clean_phase(self) -> object:
-        return self.phases[self.cleaned_data["phase"]]
-
-    def clean_datasets(self) -> object:
-        return [self.datasets[slug] for slug in self.cleaned_data["datasets"]]
 
     def groups(self) -> list[tuple[str, list[forms.BoundField]]]:
         return [(title, [self[name] for name in names if name in self.fields]) for title, names in _WINDOW_FIELD_GROUPS]

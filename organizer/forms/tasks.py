@@ -18,6 +18,12 @@ from textmining.tasks import KINDS, list_kind_choices
 from textmining.tasks.base import Layer, TaskKind
 
 _RELOAD_SCORING = {"hx-get": "", "hx-select": "#scoring", "hx-target": "#scoring", "hx-swap": "outerHTML"}
+# Each date's label, and what leaving it empty does.
+_DATES = {
+    "starts_at": ("Public datasets open", "open them as soon as the task is published"),
+    "test_starts_at": ("Test texts are released", "keep them secret, so that only servers get them"),
+    "ends_at": ("Deadline for final runs", "accept final runs until you publish the results"),
+}
 
 
 def _build_option_field(option: Option) -> forms.Field:
@@ -115,19 +121,8 @@ class TaskForm(Form):
         # Unless the user chose a kind, show the stored one, which somebody else may have changed meanwhile.
         asked = "" if is_unedited(sent, "kind") else sent.get("kind", "")
         kind = KINDS.get(asked) or task.task_kind
-        for name, label, hint in (
-            ("starts_at", "Public datasets open", "Leave it empty to open them as soon as the task is published."),
-            (
-                "test_starts_at",
-                "Test texts are released",
-                "Leave it empty to keep them secret, so that only servers get them.",
-            ),
-            (
-                "ends_at",
-                "Deadline for final runs",
-                "Leave it empty to accept final runs until you publish the results.",
-            ),
-        ):
+        for name, (label, if_empty) in _DATES.items():
+            hint = f"Leave it empty to {if_empty}."
             self.fields[name] = InstantField(zone, label, closing=name == "ends_at", required=False, help_text=hint)
         default, *others = kind.measures
         measures = [("", default.get_phrase()), *((each.name, each.get_phrase()) for each in others)]
@@ -141,11 +136,10 @@ class TaskForm(Form):
         self._hidden_options = {TYPE_MAP.name: task.options.get(TYPE_MAP.name)} if kind.has_entity_types else {}
 
     def groups(self) -> list[tuple[str, str, list[forms.BoundField]]]:
-        dates = ["starts_at", "test_starts_at", "ends_at"]
         names = {
             ("about", "What"): ["name", "slug", "kind", "description"],
             ("scoring", "Scoring"): ["measure", *self._options, "extra_measures", "given"],
-            ("dates", "Dates and runs"): [*dates, "run_limit", "ranked_run", "feedback_limit", "allow_new_scores"],
+            ("dates", "Dates and runs"): [*_DATES, "run_limit", "ranked_run", "feedback_limit", "allow_new_scores"],
         }
         return [(*group, [self[name] for name in listed if name in self.fields]) for group, listed in names.items()]
 

@@ -9,10 +9,10 @@ from django.urls import reverse
 from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
-from challenges.access import SignedInRequest, challenges_organized_by, open_challenge
+from challenges.access import SignedInRequest, open_organized_challenge
 from challenges.audit import page_actor
 from challenges.forms import AccountSearchForm, AddressChangeForm, PasswordForm, RecoveryForm
-from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from organizer import accounts
 
 ACCOUNTS_PER_PAGE = 50
@@ -34,9 +34,8 @@ def change_address(request: SignedInRequest) -> HttpResponse:
 def confirm_address(request: SignedInRequest, key: str) -> HttpResponse:
     if request.method != "POST":  # mail scanners open links
         return render(request, "account/address_confirm.html")
-    with show_errors_as_messages(request):
+    with show_outcome(request, "Your address is changed."):
         accounts.confirm_address(request.user, key, page_actor(request.user))
-        messages.success(request, "Your address is changed.")
     return redirect("change-address")
 
 
@@ -62,14 +61,13 @@ def account_list(request: SignedInRequest) -> HttpResponse:
 @require_POST
 def manage_account(request: SignedInRequest, user_id: int, action: str) -> HttpResponse:
     user = get_object_or_404(accounts.accounts_managed_by(request.user), pk=user_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request, f"{user.email} is {action}d."):
         accounts.ACCOUNT_ACTIONS[action](user, page_actor(request.user))
-        messages.success(request, f"{user.email} is {action}d.")
     return redirect(f"{reverse('accounts')}?{urlencode({'address': user.email})}")
 
 
 def recover(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = open_challenge(challenges_organized_by(request.user), slug)
+    challenge = open_organized_challenge(request.user, slug)
     form, link = RecoveryForm(get_post_data(request)), ""
     if form.is_valid():
         with show_errors_on(form):

@@ -6,13 +6,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from challenges import invitations
-from challenges.access import SignedInRequest
+from challenges.access import SignedInRequest, open_organized_challenge
 from challenges.audit import page_actor
 from challenges.models import Participation
-from common.form_errors import get_post_data, show_errors_on
+from common.form_errors import get_post_data, read_reason, show_errors_on, show_outcome
 from organizer import entries
 from organizer.forms.setup import EntryForm
-from organizer.views.common import get_organized_challenge, read_reason, show_outcome
 from servers import admissions, registry
 from servers.models import Entry
 
@@ -20,7 +19,7 @@ _PAST_TENSE = {"approve": "approved", "decline": "declined", "suspend": "suspend
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     teams = challenge.participations.select_related("team").prefetch_related("team__members").order_by("team__name")
     entered = list(challenge.entries.select_related("server__team").order_by("server__name"))
     versions = registry.get_current_versions([entry.server_id for entry in entered])
@@ -43,19 +42,19 @@ def _decide(request: SignedInRequest, row: Participation | Entry, name: str, dec
 
 @require_POST
 def decide_on_team(request: SignedInRequest, slug: str, team_id: int, decision: str) -> HttpResponse:
-    participation = get_object_or_404(get_organized_challenge(request, slug).participations, team=team_id)
+    participation = get_object_or_404(open_organized_challenge(request.user, slug).participations, team=team_id)
     return _decide(request, participation, f"The team {participation.team.name}", decision)
 
 
 @require_POST
 def decide_on_server(request: SignedInRequest, slug: str, entry_id: int, decision: str) -> HttpResponse:
-    entry = get_object_or_404(get_organized_challenge(request, slug).entries, pk=entry_id)
+    entry = get_object_or_404(open_organized_challenge(request.user, slug).entries, pk=entry_id)
     return _decide(request, entry, f"The server {entry.server.name}", decision)
 
 
 @require_POST
 def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     proposed = get_object_or_404(admissions.find_proposed_types(challenge), name=name)
     with show_outcome(request, f"{proposed.name} is offered to every team."):
         admissions.accept_type(challenge, proposed.name, page_actor(request.user))
@@ -63,7 +62,7 @@ def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
 
 
 def enter_server(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = get_organized_challenge(request, slug), EntryForm(get_post_data(request), None)
+    challenge, form = open_organized_challenge(request.user, slug), EntryForm(get_post_data(request), None)
     if form.is_valid():
         with show_errors_on(form):
             values = form.cleaned_data
@@ -74,7 +73,7 @@ def enter_server(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 def edit_server(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     entry = get_object_or_404(challenge.entries, pk=entry_id)
     form, name = EntryForm(get_post_data(request), entry), entry.server.name
     if form.is_valid():

@@ -9,18 +9,17 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect
 
-from challenges.access import SignedInRequest
+from challenges.access import SignedInRequest, open_organized_challenge
 from challenges.audit import page_actor
 from challenges.models import Challenge
 from challenges.repeated_posts import refuse_repeats
-from common.form_errors import get_post_data, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from common.uploads import is_too_large
 from documents.models import CorpusImport
 from evaluation.task_downloads import build_offer
 from organizer import corpora, imports
 from organizer.forms.base import Form
 from organizer.forms.corpora import CorrectionForm, DatasetForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
-from organizer.views.common import get_organized_challenge, show_outcome
 
 SAMPLES_SHOWN = 3
 IMPORTS_SHOWN = 20
@@ -30,7 +29,7 @@ _TITLES = {"files": "Upload a corpus", "pmids": "Import from PubMed", "texts": "
 
 @csrf_exempt  # only until the length is checked, since looking for the token reads the whole body
 def new_import(request: SignedInRequest, slug: str, source: str, corpus_slug: str = "") -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     if is_too_large(request):
         context = {"challenge": challenge, "refusal": imports.describe_size_limit()}
         return render(request, "organizer/too_large.html", context, status=413)
@@ -70,7 +69,7 @@ def _import_page(request: SignedInRequest, challenge: Challenge, source: str, co
 
 
 def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     job = get_object_or_404(imports.imports_visible_to(request.user, challenge), pk=import_id)
     context = {
         "challenge": challenge,
@@ -84,13 +83,13 @@ def import_report(request: SignedInRequest, slug: str, import_id: int) -> HttpRe
 
 @require_POST
 def cancel_import(request: SignedInRequest, slug: str, import_id: int) -> HttpResponse:
-    job = get_object_or_404(imports.get_imports(get_organized_challenge(request, slug)), pk=import_id)
+    job = get_object_or_404(imports.get_imports(open_organized_challenge(request.user, slug)), pk=import_id)
     imports.cancel_import(job, page_actor(request.user))
     return redirect("import", slug, job.pk)
 
 
 def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     dataset = get_object_or_404(corpora.get_datasets(challenge), slug=corpus_slug)
     history = imports.imports_visible_to(request.user, challenge).filter(slug=dataset.slug).defer("pmids")
     latest = history.filter(state=CorpusImport.State.DONE).order_by("finished_at").last()
@@ -111,14 +110,14 @@ def corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpRespons
 
 @require_POST
 def delete_corpus(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    dataset = get_object_or_404(corpora.get_datasets(get_organized_challenge(request, slug)), slug=corpus_slug)
+    dataset = get_object_or_404(corpora.get_datasets(open_organized_challenge(request.user, slug)), slug=corpus_slug)
     with show_outcome(request, f"The dataset {dataset.slug} is deleted."):
         corpora.delete_corpus(dataset, page_actor(request.user))
     return redirect("setup", slug)
 
 
 def edit_settings(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
-    challenge, form = get_organized_challenge(request, slug), DatasetForm(get_post_data(request))
+    challenge, form = open_organized_challenge(request.user, slug), DatasetForm(get_post_data(request))
     dataset = get_object_or_404(corpora.get_datasets(challenge), slug=corpus_slug)
     form.set_initial(dataset)
     if not dataset.task.task_kind.has_entity_types:

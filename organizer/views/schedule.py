@@ -10,16 +10,21 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from challenges.access import SignedInRequest, challenges_visible_to, is_organizer_of, open_challenge
+from challenges.access import (
+    SignedInRequest,
+    challenges_visible_to,
+    is_organizer_of,
+    open_challenge,
+    open_organized_challenge,
+)
 from challenges.audit import page_actor
 from challenges.models import Challenge
-from common.form_errors import get_post_data, show_errors_on
+from common.form_errors import get_post_data, read_reason, show_errors_on, show_outcome
 from common.templatetags.figures import format_duration, trim_zeros
 from evaluation.performance.declared_periods import list_declarations
 from organizer import periods, windows
 from organizer.forms.setup import DeclaredPeriodForm, WindowForm
 from organizer.load_preview import LoadPreview, preview_load
-from organizer.views.common import get_organized_challenge, read_reason, show_outcome
 from scheduler.models import Gap, Window
 from servers.access import open_entry
 from textmining.charts.chart import Chart
@@ -46,7 +51,7 @@ def _build_charts(load: LoadPreview, challenge: Challenge) -> list[Chart]:
 
 
 def edit_window(request: SignedInRequest, slug: str, window_slug: str | None = None) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     window = get_object_or_404(windows.get_windows(challenge), slug=window_slug) if window_slug else Window()
     form, load = WindowForm(get_post_data(request), challenge, window), None
     if "preview" in request.POST:
@@ -75,7 +80,7 @@ def edit_window(request: SignedInRequest, slug: str, window_slug: str | None = N
 
 @require_POST
 def pause_window(request: SignedInRequest, slug: str, window_slug: str, paused: bool) -> HttpResponse:
-    window = get_object_or_404(windows.get_windows(get_organized_challenge(request, slug)), slug=window_slug)
+    window = get_object_or_404(windows.get_windows(open_organized_challenge(request.user, slug)), slug=window_slug)
     with show_outcome(request, f"The window {window.slug} {'pauses' if paused else 'resumes'} within a few seconds."):
         windows.pause(window, paused, page_actor(request.user), read_reason(request))
     return redirect("setup", slug)
@@ -83,7 +88,7 @@ def pause_window(request: SignedInRequest, slug: str, window_slug: str, paused: 
 
 @require_POST
 def delete_window(request: SignedInRequest, slug: str, window_slug: str) -> HttpResponse:
-    window = get_object_or_404(windows.get_windows(get_organized_challenge(request, slug)), slug=window_slug)
+    window = get_object_or_404(windows.get_windows(open_organized_challenge(request.user, slug)), slug=window_slug)
     with show_outcome(request, f"The window {window.slug} is deleted."):
         windows.delete_window(window, page_actor(request.user))
     return redirect("setup", slug)
@@ -129,7 +134,7 @@ def list_periods(request: SignedInRequest, slug: str) -> HttpResponse:
 
 @require_POST
 def end_period(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
-    gap = get_object_or_404(list_declarations(get_organized_challenge(request, slug)), pk=gap_id)
+    gap = get_object_or_404(list_declarations(open_organized_challenge(request.user, slug)), pk=gap_id)
     with show_outcome(request, "The maintenance has ended."):
         periods.end(gap, page_actor(request.user), read_reason(request))
     return redirect("periods", slug)
@@ -137,7 +142,7 @@ def end_period(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse
 
 @require_POST
 def withdraw_period(request: SignedInRequest, slug: str, gap_id: int) -> HttpResponse:
-    gap = get_object_or_404(list_declarations(get_organized_challenge(request, slug)), pk=gap_id)
+    gap = get_object_or_404(list_declarations(open_organized_challenge(request.user, slug)), pk=gap_id)
     with show_outcome(request, "It is withdrawn, and counts again."):
         periods.withdraw(gap, page_actor(request.user, request.GET), read_reason(request))
     return redirect("periods", slug)

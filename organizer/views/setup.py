@@ -1,9 +1,12 @@
-"""Pages for creating a challenge and editing its settings, phases, organizers and tasks."""
+"""Pages for creating a challenge, for editing its settings, phases, organizers and tasks, and for its audit log."""
 
-from datetime import timedelta
+import re
+from datetime import datetime, timedelta
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -11,19 +14,22 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from challenges import invitations
-from challenges.access import SignedInRequest, is_organizer_of
-from challenges.audit import page_actor
-from challenges.models import Challenge, Phase, Task
-from common.form_errors import get_post_data, show_errors_on
+from challenges.access import SignedInRequest, is_organizer_of, open_organized_challenge
+from challenges.audit import audit_events_visible_to, page_actor
+from challenges.models import AuditEvent, Challenge, Phase, Task
+from common.form_errors import get_post_data, show_errors_on, show_outcome
+from common.templatetags.figures import instant
 from documents.models import CorpusImport
 from organizer import corpora, imports, setup, tasks
 from organizer.forms.base import Form
-from organizer.forms.setup import PHASE_KINDS, ChallengeForm, OrganizerForm, PhaseForm
+from organizer.forms.setup import PHASE_KINDS, AuditFilterForm, ChallengeForm, OrganizerForm, PhaseForm
 from organizer.forms.tasks import TaskForm
-from organizer.views.common import get_organized_challenge, show_outcome
 from scheduler.planning.agenda import list_window_statuses
 
 FAILURE_LISTED_FOR = timedelta(days=1)
+EVENTS_PER_PAGE = 50
+_IMPLIED_BY_ACTION = ("paused", "published")
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 _TASK_FLAG_MESSAGES = {
     ("published", True): "The task {} is published.",
     ("published", False): "The task {} is a draft again.",
@@ -53,7 +59,7 @@ def _failed_recently(job: CorpusImport) -> bool:
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     jobs = imports.imports_visible_to(request.user, challenge).defer("pmids", "report")
     latest = {job.slug: job for job in jobs.reverse()}
     context = {
@@ -73,11 +79,11 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = get_organized_challenge(request, slug), ChallengeForm(get_post_data(request))
+    challenge, form = open_organized_challenge(request.user, slug), ChallengeForm(get_post_data(request))
     form.set_initial(challenge)
     if form.is_valid():
         with show_errors_on(form):
-            copy = get_organized_challenge(request, slug)  # the page must not show values that were refused
+            copy = open_organized_challenge(request.user, slug)  # the page must not show values that were refused
             setup.save_challenge(copy, form.cleaned_data, page_actor(request.user, request.GET))
             messages.success(request, "The settings are saved.")
             return redirect("setup", slug)
@@ -86,7 +92,7 @@ def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = None) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     phase = get_object_or_404(challenge.phases, slug=phase_slug) if phase_slug else Phase(challenge=challenge)
     form = PhaseForm(get_post_data(request), challenge)
     form.set_initial(phase)
@@ -103,7 +109,7 @@ def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = Non
 
 @require_POST
 def publish_phase(request: SignedInRequest, slug: str, phase_slug: str, published: bool) -> HttpResponse:
-    phase = get_object_or_404(get_organized_challenge(request, slug).phases, slug=phase_slug)
+    phase = get_object_or_404(open_organized_challenge(request.user, slug).phases, slug=phase_slug)
     with show_outcome(request, f"The results of {phase.slug} are {'public' if published else 'blind again'}."):
         setup.publish(phase, published, page_actor(request.user))
     return redirect("setup", slug)
@@ -111,14 +117,14 @@ def publish_phase(request: SignedInRequest, slug: str, phase_slug: str, publishe
 
 @require_POST
 def delete_phase(request: SignedInRequest, slug: str, phase_slug: str) -> HttpResponse:
-    phase = get_object_or_404(get_organized_challenge(request, slug).phases, slug=phase_slug)
+    phase = get_object_or_404(open_organized_challenge(request.user, slug).phases, slug=phase_slug)
     with show_outcome(request, f"The phase {phase.slug} is deleted."):
         setup.delete_phase(phase, page_actor(request.user))
     return redirect("setup", slug)
 
 
 def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = get_organized_challenge(request, slug), OrganizerForm(get_post_data(request))
+    challenge, form = open_organized_challenge(request.user, slug), OrganizerForm(get_post_data(request))
     if form.is_valid():
         with show_errors_on(form):
             added = setup.add_organizer(challenge, form.cleaned_data["email"], page_actor(request.user))
@@ -133,7 +139,7 @@ def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
 
 @require_POST
 def remove_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
-    challenge, form = get_organized_challenge(request, slug), OrganizerForm(request.POST)
+    challenge, form = open_organized_challenge(request.user, slug), OrganizerForm(request.POST)
     email = form.cleaned_data["email"] if form.is_valid() else "That"
     with show_outcome(request, f"{email} is removed."):
         setup.remove_organizer(challenge, email, page_actor(request.user))
@@ -141,7 +147,7 @@ def remove_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
 
 
 def edit_task(request: SignedInRequest, slug: str, task_slug: str | None = None) -> HttpResponse:
-    challenge = get_organized_challenge(request, slug)
+    challenge = open_organized_challenge(request.user, slug)
     task = get_object_or_404(challenge.tasks, slug=task_slug) if task_slug else Task(challenge=challenge)
     form = TaskForm(request, task)
     if form.is_valid():
@@ -154,7 +160,7 @@ def edit_task(request: SignedInRequest, slug: str, task_slug: str | None = None)
 
 @require_POST
 def set_task_flag(request: SignedInRequest, slug: str, task_slug: str, name: str, on: bool) -> HttpResponse:
-    task = get_object_or_404(get_organized_challenge(request, slug).tasks, slug=task_slug)
+    task = get_object_or_404(open_organized_challenge(request.user, slug).tasks, slug=task_slug)
     with show_outcome(request, _TASK_FLAG_MESSAGES[name, on].format(task.slug)):
         tasks.save_task(task, {name: on}, page_actor(request.user, request.GET))
     return redirect("setup", slug)
@@ -162,7 +168,44 @@ def set_task_flag(request: SignedInRequest, slug: str, task_slug: str, name: str
 
 @require_POST
 def delete_task(request: SignedInRequest, slug: str, task_slug: str) -> HttpResponse:
-    task = get_object_or_404(get_organized_challenge(request, slug).tasks, slug=task_slug)
+    task = get_object_or_404(open_organized_challenge(request.user, slug).tasks, slug=task_slug)
     with show_outcome(request, f"The task {task.slug} is deleted."):
         tasks.delete_task(task, page_actor(request.user))
     return redirect("setup", slug)
+
+
+def _format_value(name: str, value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if name.endswith("_at") and isinstance(value, str) and _ISO_TIME.fullmatch(value):
+        return str(instant(datetime.fromisoformat(value)))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "none" if value in (None, "") else str(value)
+
+
+def _format_changes(event: AuditEvent) -> list[tuple[str, str, str]]:
+    return [
+        (name.removesuffix("_at").replace("_", " "), _format_value(name, old), _format_value(name, new))
+        for name, (old, new) in sorted(event.changes.items())
+        if name not in _IMPLIED_BY_ACTION
+    ]
+
+
+def audit_log(request: SignedInRequest, slug: str) -> HttpResponse:
+    challenge = open_organized_challenge(request.user, slug)
+    events = audit_events_visible_to(request.user).filter(challenge=challenge)
+    form = AuditFilterForm(request.GET)
+    kinds = events.order_by("kind").values_list("kind", flat=True).distinct()
+    form.fields["kind"].choices = [("", "anything"), *((kind, kind) for kind in kinds)]  # type: ignore[attr-defined]
+    if form.is_valid():
+        text = form.cleaned_data.pop("text")
+        events = events.filter(**{name: value for name, value in form.cleaned_data.items() if value})
+        events = events.filter(Q(subject__icontains=text) | Q(actor__icontains=text) | Q(reason__icontains=text))
+    else:
+        events = events.none()
+    page = Paginator(events, EVENTS_PER_PAGE).get_page(request.GET.get("page"))
+    rows = [(each, _format_changes(each)) for each in page]
+    return render(request, "organizer/audit.html", {"challenge": challenge, "form": form, "page": page, "rows": rows})

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from challenges.access import SignedInRequest, challenges_visible_to, is_organizer_of, open_challenge
 from challenges.audit import page_actor
 from challenges.models import Phase
-from common.form_errors import show_errors_as_messages, show_errors_on
+from common.form_errors import show_errors_on, show_outcome
 from scheduler.access import QUEUE_ACTIONS, find_loadable, list_permitted_actions, open_queue, queues_visible_to
 from scheduler.forms import LoadQueuesForm, read_document_number, read_time_limit
 from scheduler.queues import control
@@ -74,7 +74,7 @@ def queue_detail(request: SignedInRequest, slug: str, queue_id: int) -> HttpResp
 @require_POST
 def act(request: SignedInRequest, slug: str, queue_id: int, action: str) -> HttpResponse:
     queue, by = open_queue(request.user, slug, queue_id, action), page_actor(request.user)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         if action == "pass":
             control.pass_document(queue, by, read_document_number(request.POST))
         elif action == "time-limit":

@@ -14,7 +14,7 @@ from django_filters import FilterSet
 from challenges.access import SignedInRequest, challenges_visible_to, open_challenge
 from challenges.rate_limits import RateLimited
 from common.downloads import build_download
-from common.form_errors import show_errors_as_messages, show_errors_on
+from common.form_errors import show_errors_on, show_outcome
 from common.keyset_pages import MAX_SEARCHED, KeysetPage, get_page
 from scheduler.access import incidents_visible_to, open_request, requests_visible_to
 from scheduler.filters import IncidentFilter, RequestFilter
@@ -103,7 +103,7 @@ def request_detail(request: SignedInRequest, slug: str, request_id: int) -> Http
 @require_POST
 def resend(request: SignedInRequest, slug: str, request_id: int) -> HttpResponse:
     shown = open_request(request.user, slug, request_id)
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         shown = resends.resend(shown)
     return redirect("request", slug, shown.pk)
 

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -16,17 +15,9 @@ from django.utils.text import capfirst
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from challenges.access import (
-    SignedInRequest,
-    challenges_organized_by,
-    is_member,
-    is_organizer_of,
-    open_challenge,
-    open_participation,
-)
+from challenges.access import SignedInRequest, is_member, is_organizer_of, open_organized_challenge, open_participation
 from challenges.audit import Actor, page_actor
-from challenges.models import Participation
-from common.form_errors import get_post_data, show_errors_as_messages, show_errors_on
+from common.form_errors import get_post_data, show_errors_on, show_outcome
 from servers import admissions, connection_details, keys, registry
 from servers.access import open_entry, open_own_entry, require_member
 from servers.forms import ServerForm
@@ -39,37 +30,31 @@ SHOWN_CHANGES = 50
 _FIRST_REQUESTS = 200
 
 
-def _handle_form(
-    request: SignedInRequest, participation: Participation, server: Server | None, save: Callable[[Any], Entry]
-) -> HttpResponse:
-    require_member(request.user, participation.team)
-    form = ServerForm(get_post_data(request), participation.team, server)
-    if form.is_valid():
-        with show_errors_on(form):
-            had_token = bool(server and server.encrypted_credentials) and "token" not in form.cleaned_data
-            entry = save(form.cleaned_data)
-            if had_token and not entry.server.encrypted_credentials:
-                messages.warning(request, "The host has changed, so its token and headers are gone. Enter them again.")
-            return redirect("server", participation.challenge.slug, entry.pk)
-    context = {"challenge": participation.challenge, "team": participation.team, "server": server, "form": form}
-    return render(request, "servers/form.html", context)
-
-
 def register(request: SignedInRequest, slug: str, team_id: int) -> HttpResponse:
     joined = open_participation(request.user, slug, team_id)
-    save = partial(registry.register_server, joined.challenge, joined.team, own_url=True)
-    return _handle_form(request, joined, None, save)
+    require_member(request.user, joined.team)
+    form = ServerForm(get_post_data(request), joined.team)
+    if form.is_valid():
+        with show_errors_on(form):
+            entry = registry.register_server(joined.challenge, joined.team, form.cleaned_data, own_url=True)
+            return redirect("server", slug, entry.pk)
+    return render(request, "servers/form.html", {"challenge": joined.challenge, "team": joined.team, "form": form})
 
 
 @never_cache
 def edit(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    entry = open_entry(request.user, slug, entry_id)
-
-    def save(values: Any) -> Entry:
-        registry.update_server(entry.server, values, own_url=True)
-        return entry
-
-    return _handle_form(request, open_participation(request.user, slug, entry.server.team_id), entry.server, save)
+    server = open_own_entry(request.user, slug, entry_id).server
+    joined = open_participation(request.user, slug, server.team_id)
+    form = ServerForm(get_post_data(request), joined.team, server)
+    if form.is_valid():
+        with show_errors_on(form):
+            had_token = bool(server.encrypted_credentials) and "token" not in form.cleaned_data
+            registry.update_server(server, form.cleaned_data, own_url=True)
+            if had_token and not server.encrypted_credentials:
+                messages.warning(request, "The host has changed, so its token and headers are gone. Enter them again.")
+            return redirect("server", slug, entry_id)
+    context = {"challenge": joined.challenge, "team": joined.team, "server": server, "form": form}
+    return render(request, "servers/form.html", context)
 
 
 def _describe_fields(server: Server, names: Iterable[str]) -> list[tuple[str, str]]:
@@ -138,21 +123,21 @@ def approve(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     entry = open_entry(request.user, slug, entry_id)
     if not is_organizer_of(request.user, entry.challenge):
         raise PermissionDenied("Only an organizer can approve a server.")
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         admissions.approve(entry, page_actor(request.user))
     return redirect("dashboard", slug)
 
 
 @require_POST
 def switch(request: SignedInRequest, slug: str, entry_id: int, action: Callable[[Entry, Actor], Any]) -> HttpResponse:
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         action(open_own_entry(request.user, slug, entry_id), page_actor(request.user))
     return redirect("server", slug, entry_id)
 
 
 @require_POST
 def withdraw(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
-    with show_errors_as_messages(request):
+    with show_outcome(request):
         admissions.withdraw(open_entry(request.user, slug, entry_id), page_actor(request.user))
     return redirect("server", slug, entry_id)
 
@@ -170,9 +155,8 @@ def rotate_keys(request: SignedInRequest, slug: str, entry_id: int) -> HttpRespo
     if (step := request.POST.get("step", "")) not in _ROTATION:
         return HttpResponseBadRequest(f"The step must be one of: {', '.join(_ROTATION)}.")
     action, done = _ROTATION[step]
-    with show_errors_as_messages(request):
+    with show_outcome(request, done):
         action(entry.server, page_actor(request.user))
-        messages.success(request, done)
     return redirect("server", slug, entry_id)
 
 
@@ -182,7 +166,7 @@ def starter(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
 
 @require_POST
 def accept_type(request: SignedInRequest, slug: str, name: str) -> HttpResponse:
-    challenge = open_challenge(challenges_organized_by(request.user), slug)
+    challenge = open_organized_challenge(request.user, slug)
     proposed = get_object_or_404(admissions.find_proposed_types(challenge), name=name)
     admissions.accept_type(challenge, proposed.name, page_actor(request.user))
     return redirect("dashboard", slug)
