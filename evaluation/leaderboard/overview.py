@@ -173,8 +173,8 @@ class Overview:
         entries, (since, until) = [each.entry for each in self.metrics], self.selection.scope.period_in_phase
         declared = {id: set(version.mapped_types) for id, version in find_versions_at(entries, since).items()}
         made = ServerVersion.objects.filter(server__in=declared, created_at__gte=since, created_at__lt=until)
-        for server_id, types in made.values_list("server", "types"):
-            declared[server_id].update(types)
+        for version in made:
+            declared[version.server_id].update(version.mapped_types)
         return declared
 
     def _count_types(self) -> list[dict[str, Any]]:

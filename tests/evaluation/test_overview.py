@@ -67,6 +67,16 @@ def test_it_has_what_a_paper_needs(overview):
     assert [row[1:] for row in values(tables["metadata"][:2])] == [("Python", 4), ("Java", 1)]
 
 
+def test_a_later_version_declares_its_types_under_their_new_names(overview):
+    version = ServerVersion.objects.get(server__name="idle")
+    version.pk, version.types, version.type_map = None, ["ILLNESS"], {"ILLNESS": "DISEASE"}
+    version.save()
+
+    declared = {row["type"]: row["declared_by"] for row in overview()["types"]}
+
+    assert declared == {"CHEMICAL": 5, "GENE": 1, "MUTATION": 1, "DISEASE": 1}
+
+
 def test_it_keeps_to_its_period(overview):
     tables = overview("since=2027-03-01T05:00")
 
