@@ -6,13 +6,7 @@ from typing import NamedTuple
 
 from consensus.answers import QueryResult
 from consensus.identifier_links import IdentifierLink, build_link
-from textmining.consensus.merge import (
-    MatchKey,
-    MergedMention,
-    get_match_key,
-    is_located,
-    type_key,
-)
+from textmining.consensus.merge import MatchKey, MergedMention, get_match_key, is_located, type_key
 from textmining.highlights import COLOURS, LINE_STYLES, Mark, MarkLayer, Stroke, draw
 from textmining.identifiers import split_identifiers
 from textmining.model import Document

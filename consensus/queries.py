@@ -13,7 +13,7 @@ from consensus import available_servers
 from consensus.available_servers import AvailableServer, delete_requests, find_backlogged
 from consensus.limits import KEPT_FOR, QUERY_RATES, SERVER_RATE
 from consensus.models import AnnotationQuery, QueriedServer
-from consensus.texts import InputText, InputTexts
+from consensus.texts import InputTexts
 from documents.models import Document
 from documents.queries import store_private_text
 from textmining.providers import ABSTRACTS, PATENTS
@@ -41,7 +41,7 @@ def start_query(
         query = AnnotationQuery.objects.create(
             user=user, dataset=texts.dataset, types=types, notes=[*texts.notes], expires_at=timezone.now() + KEPT_FOR
         )
-        copies = [create_temporary_copy(text, provider) for text in texts.found]
+        copies = [store_private_text(text.sections, provider, "T") for text in texts.found]
         for text, copy in zip(texts.found, copies, strict=True):
             query.texts.create(name=text.name, document=copy, original=text.original)
         for server in chosen:
@@ -66,10 +66,6 @@ def _find_obstacle(server: AvailableServer, texts: InputTexts, types: Sequence[s
     except rate_limits.RateLimited:
         return "Busy with other users' texts"
     return ""
-
-
-def create_temporary_copy(text: InputText, provider: str) -> Document:
-    return store_private_text(text.sections, provider, "T")
 
 
 def discard(query: AnnotationQuery) -> None:

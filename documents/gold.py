@@ -87,20 +87,11 @@ def check_spelling(challenge: Challenge, slug: str) -> None:
 
 
 def publish_gold(
-    task: Task,
-    slug: str,
-    collection: Collection,
-    provider: str,
-    by: Actor,
-    *,
-    split: str | None = None,
-    blinded: bool | None = None,
-    reason: str = "",
+    task: Task, slug: str, collection: Collection, provider: str, by: Actor, split: str | None = None, reason: str = ""
 ) -> Dataset:
     """Make a dataset of annotated texts, or give the one of that name a new version. Call it outside a transaction.
 
-    If not given, `split` and `blinded` stay as they are. A new dataset is a test set by default, and only test sets
-    start blinded.
+    If not given, `split` stays as it is. A new dataset is a test set by default, and only test sets start blinded.
     """
     Dataset(slug=slug, split=split or Dataset.Split.TEST).clean_fields(exclude=["task", "corpus"])
     imported = import_corpus(collection, provider)
@@ -119,11 +110,9 @@ def publish_gold(
         elif dataset.task != task:
             raise ValidationError({"slug": f"The task {dataset.task.slug} has a dataset of this short name."})
         keep_earlier_dataset(dataset, imported.corpus)
-        wanted = {"split": split or dataset.split, "blinded": dataset.blinded if blinded is None else blinded}
-        old = {name: getattr(dataset, name) for name in wanted}
-        if changes := {name: (old[name], value) for name, value in wanted.items() if value != old[name]}:
-            Dataset.objects.filter(pk=dataset.pk).update(**wanted)
-            record(task.challenge, by, "updated", "corpus", slug, changes=changes)
+        if split and split != dataset.split:
+            Dataset.objects.filter(pk=dataset.pk).update(split=split)
+            record(task.challenge, by, "updated", "corpus", slug, changes={"split": (dataset.split, split)})
         dataset.refresh_from_db()
         set_content(dataset, imported, by, reason, compared.get(dataset.gold_id))
     return dataset

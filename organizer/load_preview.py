@@ -59,14 +59,12 @@ class _RateEdge(NamedTuple):
     running: int  # what it adds to the number of running repeats of the window that is being checked
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(NamedTuple):
     offset: float
     requests: int
 
 
-@dataclass(frozen=True)
-class DayLoad:
+class DayLoad(NamedTuple):
     day: date
     requests: int
 
@@ -108,7 +106,7 @@ def preview_load(challenge: Challenge, window: Window, datasets: Sequence[Datase
     batches = range(load.batch_min, load.batch_max + 1)
     counts = [count for count, _ in sources.values()]
     batch = sum(count / size * sum(min(each, count) for each in batches) / len(batches) for count in counts)
-    servers = challenge.entries.filter(approved_at__isnull=False, withdrawn_at=None).count()
+    servers = Entry.taking_part().filter(challenge=challenge).count()
     width = (repeats[0].ends - repeats[0].opens) / CHART_BARS
     first_day, last_day = min(by_day), max(by_day)
     days = [first_day + timedelta(days=number) for number in range((last_day - first_day).days + 1)]

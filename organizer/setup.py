@@ -56,7 +56,7 @@ def save_challenge(challenge: Challenge, values: Mapping[str, Any], by: Actor) -
 def _is_sending(challenge: Challenge) -> bool:
     now = timezone.now()
     running = Occurrence.objects.filter(phase__challenge=challenge, opens_at__lte=now, ends_at__gt=now)
-    return running.exists() and Entry.taking_part().filter(challenge=challenge, approved_at__isnull=False).exists()
+    return running.exists() and Entry.taking_part().filter(challenge=challenge).exists()
 
 
 @transaction.atomic

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from challenges.audit import Actor
@@ -148,10 +147,6 @@ def _can_score(kind: str, gold: AnnotationSet) -> bool:
     return LABELS in classes if KINDS[kind].layer == Layer.LABELS else bool(classes - {LABELS})
 
 
-def _list_sent_with(dataset: Dataset) -> QuerySet[Dataset]:
-    return Dataset.objects.filter(windows__datasets=dataset).distinct()
-
-
 def find_warnings(task: Task) -> list[str]:
     """Return warnings about settings of the task that the organizer may not have meant."""
     warnings, now = [], timezone.now()
@@ -160,7 +155,8 @@ def find_warnings(task: Task) -> list[str]:
     for dataset in datasets.filter(task=task):
         if withheld := explain_withheld_gold(dataset, for_organizers=True):
             warnings.append(withheld)
-        if task.given and (withheld := explain_withheld_mentions(dataset, _list_sent_with(dataset))):
+        sent_with = Dataset.objects.filter(windows__datasets=dataset).distinct()
+        if withheld := explain_withheld_mentions(dataset, sent_with):
             warnings.append(withheld)
         if dataset.is_for_feedback and (refusal := explain_no_feedback(dataset)):
             warnings.append(f"{dataset.slug}: {refusal}")

@@ -30,10 +30,10 @@ class Credentials(msgspec.Struct):
 
 def decrypt(stored: str) -> Credentials | None:
     """Return None if the installation's secret key has changed since they were stored."""
+    if not stored:
+        return Credentials()
     try:
-        return (
-            msgspec.json.decode(build_cipher(_PURPOSE).decrypt(stored), type=Credentials) if stored else Credentials()
-        )
+        return msgspec.json.decode(build_cipher(_PURPOSE).decrypt(stored), type=Credentials)
     except InvalidToken:
         return None
 

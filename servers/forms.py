@@ -27,20 +27,17 @@ def _name_field(protocol: Protocol, setting: Setting) -> str:
 _SETTINGS = {_name_field(protocol, each): each for protocol in PROTOCOLS.values() for each in protocol.settings}
 
 
-def _list_setting_names(*, advanced: bool) -> list[str]:
-    return [name for name, setting in _SETTINGS.items() if setting.advanced == advanced]
-
-
+_ADVANCED = [name for name, setting in _SETTINGS.items() if setting.advanced]
 _CREDENTIALS = ("token", "headers", "remove_credentials")
 _GROUPS = (
-    ("Your server", ("name", "version", "protocol", "url", *_list_setting_names(advanced=False))),
+    ("Your server", ("name", "version", "protocol", "url", *(name for name in _SETTINGS if name not in _ADVANCED))),
     ("What it finds", ("types", "proposed_types", "type_map")),
     ("Who runs it", registry.MANDATORY[1:]),
     ("Access and cost", (*_CREDENTIALS, "daily_limit")),
     ("Recommended", registry.RECOMMENDED),
     ("Optional", registry.OPTIONAL),
     ("The Annotate page", registry.CONSENTS),
-    ("Advanced", ("custom_parameters", *_list_setting_names(advanced=True))),
+    ("Advanced", ("custom_parameters", *_ADVANCED)),
 )
 # The protocols that most newcomers have come first.
 _PROTOCOLS = sorted(PROTOCOLS.values(), key=lambda protocol: protocol.starter is not None)

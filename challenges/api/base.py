@@ -91,5 +91,11 @@ class VisibleViewSet(VisibleRowsMixin, viewsets.ModelViewSet[Any]):
         return Response(self.get_serializer(row).data, status=status)
 
 
+class FileViewSet(viewsets.ViewSet):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """Always answer in JSON, because here `format` names a file that the view writes itself."""
+        return super().perform_content_negotiation(request, force=True)
+
+
 class TooLarge(APIException):
     status_code = 413

@@ -88,11 +88,8 @@ def stop(silver: Silver) -> None:
 
 def advance_silver_corpora() -> None:
     """Send the next batches. This periodic job makes only one query if there is no work."""
-    if Silver.objects.filter(state__in=Silver.UNFINISHED).exists():
-        advance_voters()
-
-
-def advance_voters() -> None:
+    if not Silver.objects.filter(state__in=Silver.UNFINISHED).exists():
+        return
     asking = Voter.objects.filter(state=Voter.State.ASKING)
     ready = asking.filter(Q(request=None) | Q(request__outcome__gt=""), due_at__lte=timezone.now())
     for voter_id, server_id in ready.order_by("due_at").values_list("pk", "version__server")[:VOTERS_AT_ONCE]:
@@ -166,9 +163,8 @@ def discard(silver: Silver, by: Actor) -> None:
 
 def remove_discarded() -> None:
     """Remove one batch of a deleted silver corpus's rows. This is a periodic job."""
-    if (
-        silver := Silver.objects.filter(deleted_at__lte=timezone.now() - REMOVED_AFTER).order_by("deleted_at").first()
-    ) is None:
+    deleted = Silver.objects.filter(deleted_at__lte=timezone.now() - REMOVED_AFTER)
+    if (silver := deleted.order_by("deleted_at").first()) is None:
         return
     stored = silver.annotation_set
     if requests := [*Attempt.objects.filter(voter__silver=silver).values_list("request", flat=True)[:ROWS_AT_ONCE]]:

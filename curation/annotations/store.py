@@ -154,9 +154,8 @@ def _update_class_counts(workspace: Workspace, added: Iterable[Annotation], remo
     differences = Counter(each.entity_class_id for each in added)
     differences.subtract(each.entity_class_id for each in removed)
     for class_id, difference in differences.items():
-        if difference and not workspace.class_counts.filter(entity_class=class_id).update(
-            count=F("count") + difference
-        ):
+        stored = workspace.class_counts.filter(entity_class=class_id)
+        if difference and not stored.update(count=F("count") + difference):
             ClassCount.objects.create(workspace=workspace, entity_class_id=class_id, count=difference)
 
 

@@ -8,12 +8,12 @@ from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
-from rest_framework import serializers, views, viewsets
+from rest_framework import serializers, views
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, StrictSerializer, get_actor, get_user, read_body, validate
+from challenges.api.base import LIST_AND_CREATE, FileViewSet, StrictSerializer, get_actor, get_user, read_body, validate
 from challenges.models import User
 from curation import access
 from curation.api.projects import PROJECT, ProjectJobSerializer, ProjectPartViewSet
@@ -197,12 +197,7 @@ class RoundViewSet(ProjectPartViewSet):
         return self.respond_with(round, status=201)
 
 
-class ExportViewSet(viewsets.ViewSet):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """Stop DRF from choosing a renderer by the parameter `format`, which here is the format of the file."""
-        renderer = self.get_renderers()[0]
-        return renderer, renderer.media_type
-
+class ExportViewSet(FileViewSet):
     @extend_schema(
         parameters=[OpenApiParameter("format", enum=list(exports.FORMATS), default=DEFAULT_FORMAT)],
         responses={(200, "*/*"): OpenApiTypes.BINARY},
@@ -231,11 +226,8 @@ class PublishView(views.APIView):
             if set(request.data) - {"challenge", "corpus"}:
                 raise ValidationError({"corpus": "An existing dataset keeps its documents, so give nothing else."})
             datasets = gold.get_publishable_datasets(user, workspace.round.project)
-            dataset = next(
-                (each for each in datasets if (each.task.challenge.slug, each.slug) == (challenge, given["corpus"])),
-                None,
-            )
-            if dataset is None:
+            by_name = {each.full_name: each for each in datasets}
+            if (dataset := by_name.get(f"{challenge}/{given['corpus']}")) is None:
                 raise ValidationError({"corpus": "You organize no such corpus whose texts are all in this project."})
             job = gold.publish_version(workspace, by, dataset=dataset)
         else:

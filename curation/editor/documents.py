@@ -61,9 +61,6 @@ class ProjectSchema:
             return ValidationError(f"The project no longer has that {noun}.")
         return ValidationError(f"This project has no {noun} {given!r}. It has {', '.join(known) or 'none'}.")
 
-    def serialize_names(self) -> dict[str, dict[str, str]]:
-        return {"classes": {str(pk): name for pk, name in self.class_names.items()}, "fields": self.field_names}
-
     def serialize(self, annotation: Annotation | AnnotationRow) -> dict[str, Any]:
         return {
             "section": annotation.section,
@@ -121,10 +118,8 @@ def build_document_data(
             break
     ballots = load_ballots(workspace, position)
     disputed = find_disputes(workspace.round, document, stored, ballots)
-    annotations: list[Annotation | AnnotationRow] = [
-        *stored,
-        *find_suggestions(workspace, position, document.texts, stored),
-    ]
+    suggestions = find_suggestions(workspace, position, document.texts, stored)
+    annotations: list[Annotation | AnnotationRow] = [*stored, *suggestions]
     annotations.sort(key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
     proposed = filter_proposers(ballots)
     schema = ProjectSchema(workspace.round.project_id, by_id=by_id)
@@ -139,7 +134,7 @@ def build_document_data(
         "annotators": [each.name for each in proposed],
         "turnout": describe_voters(ballots) if workspace.round.is_vote else "",
         "proposals": _merge_proposals(proposed, disputed, schema),
-        "names": schema.serialize_names(),
+        "names": {"classes": {str(pk): name for pk, name in schema.class_names.items()}, "fields": schema.field_names},
         "progress": get_progress(workspace, schema),
     }
 

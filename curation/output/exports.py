@@ -26,6 +26,7 @@ _INLINE = {
     "inline-html": ("text/html; charset=utf-8", "inline.html", inline_markup.HTML_FRAME),
 }
 DOCUMENTS_PER_BATCH = 200
+TABLE_COLUMNS = ("number", "document", "section", "start", "end", "text", "class", "origin")
 
 
 def _describe(format: Format) -> str:
@@ -71,9 +72,8 @@ def _build_document(
 ) -> Document:
     """The origin and the extra fields become a mention's attributes, except for the identifier field."""
     document = load_document(member.document)
-    for number, row in enumerate(
-        sorted(rows, key=lambda each: (each.section, each.start, -each.end, each.entity_class_id)), 1
-    ):
+    in_order = sorted(rows, key=lambda each: (each.section, each.start, -each.end, each.entity_class_id))
+    for number, row in enumerate(in_order, 1):
         mention = Mention(row.section, [(row.start, row.end)], row.text, classes[row.entity_class_id])
         mention.id, mention.attributes = f"T{number}", {"origin": row.origin}
         for field in fields:
@@ -137,18 +137,7 @@ def _write_table(workspace: Workspace, name: str) -> Iterator[str]:
     found = find_all_suggestions(workspace) if name == "suggestions" else read_annotated(workspace, **only)
     project = workspace.round.project
     classes, fields = dict(project.classes.values_list("pk", "name")), list(project.extra_fields.all())
-    heading = [
-        "number",
-        "document",
-        "section",
-        "start",
-        "end",
-        "text",
-        "class",
-        "origin",
-        *(each.name for each in fields),
-    ]
-    yield BOM + write_csv([heading])
+    yield BOM + write_csv([[*TABLE_COLUMNS, *(each.name for each in fields)]])
     for document, rows in found:
         kinds = [section["kind"] for section in document.document.sections]
         yield write_csv(

@@ -121,9 +121,8 @@ def describe_voters(ballots: Sequence[AnnotatorBallot]) -> str:
         return "No annotator worked on this document. What is marked or proposed was filled in for them."
     voters = ", ".join(each.name for each in ballots if has_vote(each, ballots))
     others = "; ".join(f"{each.name}, who {each.effort.label}" for each in ballots if not has_vote(each, ballots))
-    unedited_note = (
-        "" if get_highest_effort(ballots) >= Effort.EDITED else "No annotator worked on this document in that round. "
-    )
+    is_edited = get_highest_effort(ballots) >= Effort.EDITED
+    unedited_note = "" if is_edited else "No annotator worked on this document in that round. "
     left_out = f" Left out: {others}." if others else ""
     return f"{unedited_note}Voted: {voters}.{left_out}"
 

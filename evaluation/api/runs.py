@@ -15,14 +15,14 @@ from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import StrictSerializer, TooLarge, get_actor, get_user, read_body, validate
+from challenges.api.base import FileViewSet, StrictSerializer, TooLarge, get_actor, get_user, read_body, validate
 from challenges.api.policies import PagePagination
 from challenges.audit import api_actor
 from common.long_jobs import State
 from common.tables import Column
 from common.uploads import get_arrival_time, is_too_large
 from documents.access import open_dataset
-from evaluation.api.schema import PAGES, ResultsViewSet, build_fields, build_rows_serializer
+from evaluation.api.schema import PAGES, build_fields, build_rows_serializer
 from evaluation.reports.access import open_as_organizer
 from evaluation.runs import content, uploads
 from evaluation.runs.access import open_challenge_of_runs, open_ranking, open_run, runs_visible_to
@@ -245,7 +245,7 @@ class Uploads(viewsets.ViewSet):
         return _respond_with_run(request, uploads.import_run(dataset, api_actor(user), **given), 202)
 
 
-class Ranking(ResultsViewSet):
+class Ranking(FileViewSet):
     permission_classes = [AllowAny]
 
     @extend_schema(

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, inline_serializer
-from rest_framework import serializers, viewsets
-from rest_framework.request import Request
+from rest_framework import serializers
 from rest_framework.response import Response
 
+from challenges.api.base import FileViewSet
 from challenges.api.policies import PagePagination
 from common.tables import Column
 from textmining.providers import PROVIDERS
@@ -59,11 +59,7 @@ def build_page_serializer(name: str, columns: Iterable[Column], heading: Iterabl
     return inline_serializer(f"{name}Page", fields)
 
 
-class ResultsViewSet(viewsets.ViewSet):
-    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        """Always answer in JSON, because here `format` names a file that the view writes itself."""
-        return super().perform_content_negotiation(request, force=True)
-
+class ResultsViewSet(FileViewSet):
     def page(self, rows: Sequence[Any], heading: dict[str, Any] | None = None) -> Response:
         pages = PagePagination()
         page: Any = pages.paginate_queryset(rows, self.request)  # type: ignore[arg-type]

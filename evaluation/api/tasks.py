@@ -12,10 +12,9 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from challenges.access import open_task
-from challenges.api.base import get_user
+from challenges.api.base import FileViewSet, get_user
 from documents.access import open_dataset
 from evaluation import task_downloads
-from evaluation.api.schema import ResultsViewSet
 
 
 class DatasetSerializer(serializers.Serializer[Any]):
@@ -45,7 +44,7 @@ class DatasetListView(APIView):
 
 
 @extend_schema(tags=["tasks"])
-class Downloads(ResultsViewSet):
+class Downloads(FileViewSet):
     @extend_schema(
         parameters=[
             OpenApiParameter("as", str, description="A format that the dataset lists. Default: the first."),

@@ -211,11 +211,8 @@ def draw_quality_against_speed(board: Leaderboard) -> Chart | None:
         interval = None if row["score_low"] is None else (row["score_low"], row["score_high"])
         return Point(name, row["charged_time"], row["score"], group, interval, is_muted=bool(row["unranked"]))
 
-    if not (
-        points := [
-            place(row) for row in board.scored if row["score"] is not None and row["answered"] and row["charged_time"]
-        ]
-    ):
+    shown = [row for row in board.scored if row["score"] is not None and row["answered"] and row["charged_time"]]
+    if not (points := list(map(place, shown))):
         return None
     note = (
         "The best servers are at the top left. A vertical line is a score's 95 % interval. "

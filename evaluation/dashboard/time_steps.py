@@ -98,9 +98,8 @@ def _choose_step(entry_ids: Collection[int], scope: Scope) -> tuple[Step, QueryS
         if 0 < found["rows"] <= MAX_ROWS:
             seconds = (found["last"] - found["first"]).total_seconds()
             return Step.of_seconds(next(each for each in _SHORT_STEPS if seconds <= MAX_STEPS * each)), requests
-    return next(
-        (step for step in map(Step.named, STEPS) if length <= MAX_STEPS * step.length), Step.named("month")
-    ), None
+    long_enough = (step for step in map(Step.named, STEPS) if length <= MAX_STEPS * step.length)
+    return next(long_enough, Step.named("month")), None
 
 
 def count_requests_by_step(entry_ids: Collection[int], scope: Scope) -> tuple[Step, Counter[tuple[datetime, str]]]:

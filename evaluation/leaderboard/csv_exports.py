@@ -2,7 +2,6 @@
 
 import csv
 import heapq
-import io
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from operator import attrgetter
@@ -13,6 +12,7 @@ from django.db.models.functions import Coalesce, Concat
 
 from challenges.access import is_organizer_of
 from challenges.models import User
+from common import tables
 from common.chunks import chunks
 from common.tables import BOM, format_csv_cell
 from evaluation.performance.metrics import Scope, list_outages
@@ -101,5 +101,4 @@ def stream_csv(table: str, entry_ids: list[int], scope: Scope, user: User) -> It
     """Yield the CSV in pieces, with only what this user may see. The caller checks the entries."""
     yield BOM
     for batch in chunks(TABLES[table](Entry.objects.filter(pk__in=entry_ids), scope, user), _ROWS_AT_ONCE):
-        csv.writer(out := io.StringIO()).writerows(map(format_csv_cell, row) for row in batch)
-        yield out.getvalue()
+        yield tables.write_csv(batch)

@@ -93,12 +93,11 @@ def _queue_mail(entry: Entry, alert: Alert, after: dict[str, Any], template: str
         "page": settings.PUBLIC_URL + reverse("server", args=[challenge.slug, entry.pk]),
         "log": f"{settings.PUBLIC_URL}{reverse('incident-log', args=[challenge.slug])}?server={entry.pk}",
     }
+    subject = f"[{challenge.name}] {server.name} {'is down' if template == 'down' else 'has recovered'}"
     with timezone.override(challenge.zone):
         body = render_to_string(f"evaluation/mail/{template}.txt", context)
-    members = server.team.members.filter(is_active=True).values_list("email", flat=True)
-    subject = f"[{challenge.name}] {server.name} {'is down' if template == 'down' else 'has recovered'}"
-    mail.queue([server.email.lower(), *members], subject, body)
-    # A chat service does not get the incident's detail, which may quote the corpus.
-    with timezone.override(challenge.zone):
+        # A chat service does not get the incident's detail, which may quote the corpus.
         text = render_to_string("evaluation/mail/webhook.txt", context | {"subject": " ".join(subject.split())})
+    members = server.team.members.filter(is_active=True).values_list("email", flat=True)
+    mail.queue([server.email.lower(), *members], subject, body)
     webhooks.queue(server.team, text.strip())

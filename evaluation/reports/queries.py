@@ -186,7 +186,8 @@ class DatasetReports:
 
     def document(self, id: str) -> tuple[Document, list[ItemVotes], list[Row]]:
         """Return one document with the runs' votes. Without an id, return the hardest document."""
-        id = id.strip() or next((each.id for each in self.hardest.documents), None) or self._first_id()
+        id = id.strip() or next((each.id for each in self.hardest.documents), "")
+        id = id or self.dataset.corpus.members.earliest("position").document.source_id
         document, votes = load_texts(self.dataset, [id])[id], count_votes(_load_analyses(self._digests), id)
         if not document.sections and not votes:
             raise Http404
@@ -196,9 +197,6 @@ class DatasetReports:
             for vote in votes
         ]
         return document, votes, rows
-
-    def _first_id(self) -> str:
-        return self.dataset.corpus.members.earliest("position").document.source_id
 
 
 def _load_analyses(digests: ReportDigests) -> Iterator[ReportReader]:

@@ -111,12 +111,8 @@ def _describe_server(metrics: Metrics, state: ServerState) -> dict[str, Any]:
 
 def _respond(request: SignedInRequest, template: str, context: dict[str, Any]) -> HttpResponse:
     if name := request.GET.get("chart"):
-        return downloads.download_chart(
-            draw_charts(context["metrics"], context["selection"], [name]),
-            name,
-            context["challenge"],
-            context["selection"],
-        )
+        charts = draw_charts(context["metrics"], context["selection"], [name])
+        return downloads.download_chart(charts, name, context["challenge"], context["selection"])
     return render(request, "evaluation/charts.html" if is_refreshing(request, "charts") else template, context)
 
 

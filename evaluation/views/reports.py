@@ -267,9 +267,8 @@ def _build_hardest_context(combined: DatasetReports) -> dict[str, Any]:
 def hardest(request: SignedInRequest, slug: str, corpus_slug: str) -> HttpResponse:
     """List the hardest documents, or the hardest terms if the query has a verdict."""
     combined = DatasetReports(request.user, open_as_organizer(request.user, slug, corpus_slug), request.GET)
-    listing = (
-        combined.terms(verdict) if (verdict := queries.read_choice(request.GET, "verdict")) else combined.documents()
-    )
+    verdict = queries.read_choice(request.GET, "verdict")
+    listing = combined.terms(verdict) if verdict else combined.documents()
     if queries.read_choice(request.GET, "format"):
         return listing.file(combined.dataset.slug)
     context = _build_hardest_context(combined) | paginate(request, listing)

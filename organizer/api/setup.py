@@ -148,9 +148,7 @@ class Tasks(OrganizerViewSet):
 
     @cached_property
     def challenge(self) -> Challenge:
-        with_visible_tasks = Challenge.objects.filter(
-            pk__in=tasks_visible_to(get_user(self.request)).values("challenge")
-        )
+        with_visible_tasks = Challenge.objects.filter(tasks__in=tasks_visible_to(get_user(self.request))).distinct()
         if self.request.method in SAFE_METHODS and with_visible_tasks.filter(slug=self.kwargs["slug"]).exists():
             return open_challenge(with_visible_tasks, self.kwargs["slug"])
         return super().challenge

@@ -20,6 +20,7 @@ from evaluation.task_downloads import build_offer
 from organizer import corpora, imports
 from organizer.forms.base import Form
 from organizer.forms.corpora import CorrectionForm, DatasetForm, ImportForm, PubMedForm, SharedTextsForm, UploadForm
+from organizer.views.setup import render_form
 
 SAMPLES_SHOWN = 3
 IMPORTS_SHOWN = 20
@@ -131,8 +132,5 @@ def edit_settings(request: SignedInRequest, slug: str, corpus_slug: str) -> Http
             corpora.save_settings(dataset, values | removed, page_actor(request.user, request.GET))
             messages.success(request, f"The dataset {dataset.slug} is saved.")
             return redirect("corpus", slug, corpus_slug)
-    texts = {
-        "title": f"Settings of {corpus_slug}",
-        "lead": "If you change the classes, its runs and servers are scored again.",
-    }
-    return render(request, "organizer/form.html", {"challenge": challenge, "form": form, "verb": "Save", **texts})
+    title, lead = f"Settings of {corpus_slug}", "If you change the classes, its runs and servers are scored again."
+    return render_form(request, challenge, form, title=title, lead=lead, verb="Save")

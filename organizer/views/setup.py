@@ -38,7 +38,7 @@ _TASK_FLAG_MESSAGES = {
 }
 
 
-def _render_form(request: SignedInRequest, challenge: Challenge | None, form: Form, **texts: object) -> HttpResponse:
+def render_form(request: SignedInRequest, challenge: Challenge | None, form: Form, **texts: object) -> HttpResponse:
     return render(request, "organizer/form.html", {"challenge": challenge, "form": form, **texts})
 
 
@@ -51,17 +51,14 @@ def new_challenge(request: SignedInRequest) -> HttpResponse:
         with show_errors_on(form):
             return redirect("setup", setup.create_challenge(form.cleaned_data, page_actor(request.user)).slug)
     lead = "Next you add its phases, datasets and windows. All but the short name can change later."
-    return _render_form(request, None, form, title="Create a challenge", lead=lead, verb="Create the challenge")
-
-
-def _failed_recently(job: CorpusImport) -> bool:
-    return job.state == CorpusImport.State.FAILED and timezone.now() - job.created_at < FAILURE_LISTED_FOR
+    return render_form(request, None, form, title="Create a challenge", lead=lead, verb="Create the challenge")
 
 
 def overview(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = open_organized_challenge(request.user, slug)
     jobs = imports.imports_visible_to(request.user, challenge).defer("pmids", "report")
     latest = {job.slug: job for job in jobs.reverse()}
+    failed = jobs.filter(state=CorpusImport.State.FAILED, created_at__gt=timezone.now() - FAILURE_LISTED_FOR)
     context = {
         "challenge": challenge,
         "now": timezone.now(),
@@ -70,7 +67,7 @@ def overview(request: SignedInRequest, slug: str) -> HttpResponse:
         "tasks": challenge.tasks.order_by("pk"),
         "task_warnings": [each for task in challenge.tasks.order_by("pk") for each in tasks.find_warnings(task)],
         "datasets": corpora.get_datasets(challenge).order_by("slug"),
-        "imports": [job for job in latest.values() if job.unfinished or _failed_recently(job)],
+        "imports": [job for job in latest.values() if job.unfinished or job in failed],
         "agenda": list_window_statuses(challenge),
         "organizers": challenge.organizers.order_by("email"),
         "invited": setup.get_open_invitations(challenge),
@@ -88,7 +85,7 @@ def edit_settings(request: SignedInRequest, slug: str) -> HttpResponse:
             messages.success(request, "The settings are saved.")
             return redirect("setup", slug)
     lead = "A new deadline holds for requests not yet sent. A new time zone moves windows that repeat."
-    return _render_form(request, challenge, form, title="Settings", lead=lead, verb="Save")
+    return render_form(request, challenge, form, title="Settings", lead=lead, verb="Save")
 
 
 def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = None) -> HttpResponse:
@@ -104,7 +101,7 @@ def edit_phase(request: SignedInRequest, slug: str, phase_slug: str | None = Non
     title = f"The phase {phase_slug}" if phase_slug else "Add a phase"
     lead = "Each phase has its own results, which stay hidden until you publish them."
     delete = phase_slug and reverse("delete-phase", args=[slug, phase_slug])
-    return _render_form(request, challenge, form, title=title, lead=lead, verb="Save the phase", delete=delete)
+    return render_form(request, challenge, form, title=title, lead=lead, verb="Save the phase", delete=delete)
 
 
 @require_POST
@@ -134,7 +131,7 @@ def add_organizer(request: SignedInRequest, slug: str) -> HttpResponse:
             messages.success(request, f"{added.email} organizes this challenge.")
             return redirect("setup", slug)
     lead = "They can do all that you can in this challenge, and see its blind results."
-    return _render_form(request, challenge, form, title="Add a co-organizer", lead=lead, verb="Add")
+    return render_form(request, challenge, form, title="Add a co-organizer", lead=lead, verb="Add")
 
 
 @require_POST

@@ -8,7 +8,7 @@ from challenges.audit import FILE_ACTOR, page_actor
 from challenges.models import Challenge, Task, TermsAcceptance, User
 from consensus import queries, texts
 from consensus.models import Voter
-from consensus.silver.control import advance_voters, start_silver
+from consensus.silver.control import advance_silver_corpora, start_silver
 from documents.gold import publish_gold
 from documents.models import Dataset
 from organizer.challenge_file.loader import apply_file
@@ -104,7 +104,7 @@ def test_a_server_gets_only_pings_until_its_team_accepts(people, dataset):
         with pytest.raises(ValidationError, match="has not accepted"):
             send()
     silver = start_silver(organizer, dataset, [server], [], VotingRule())
-    advance_voters()
+    advance_silver_corpora()
     assert silver.voters.get().state == Voter.State.STOPPED
     pings.start_ping(entry, "abstracts")
     assert [each.purpose for each in Request.objects.exclude(pk=earlier.pk)] == ["ping"]

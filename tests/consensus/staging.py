@@ -5,9 +5,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from consensus.models import AnnotationQuery, Silver
-from consensus.queries import create_temporary_copy
-from consensus.texts import InputText
 from documents.models import Dataset
+from documents.queries import store_private_text
 from scheduler.models import Request
 from tests.support.rows import mention, respond, sent_facts
 from textmining.model import title_and_abstract
@@ -15,9 +14,7 @@ from textmining.model import title_and_abstract
 
 def stage_annotating(user, entry, name):
     version, dataset = entry.server.current_version(), Dataset.objects.get(slug="texts")
-    copy = create_temporary_copy(
-        InputText("text", title_and_abstract("Aspirin", f"planted-pasted-text {name}")), "abstracts"
-    )
+    copy = store_private_text(title_and_abstract("Aspirin", f"planted-pasted-text {name}"), "abstracts", "T")
     content = {"purpose": "annotate", "provider": "abstracts", "documents": [copy.served_id], "size": copy.size}
     request = Request.objects.create(version=version, **content, **sent_facts(130))
     respond(request, 131, [mention(copy.served_id, database_id=name)])

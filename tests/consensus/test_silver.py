@@ -13,7 +13,7 @@ from common.long_jobs import LEASE
 from consensus import downloads
 from consensus.models import Silver, Voter
 from consensus.silver import control, merge_job
-from consensus.silver.control import RUNNER, advance_voters
+from consensus.silver.control import RUNNER, advance_silver_corpora
 from curation.models import Project
 from documents.models import AnnotationSet, Dataset, Markup
 from scheduler.models import Request
@@ -29,7 +29,7 @@ from textmining.reference.taggers import read_dictionary
 
 def advance():
     Voter.objects.update(due_at=timezone.now())
-    advance_voters()
+    advance_silver_corpora()
 
 
 def run_one_batch(scenario, **faults):
