@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from challenges import api_tokens, audit, invitations, mail, teams, terms, webhooks
+from challenges import api_tokens, audit, forms, invitations, mail, teams, terms, webhooks
 from challenges.access import (
     SignedInRequest,
     challenges_organized_by,
@@ -23,16 +23,6 @@ from challenges.access import (
     open_challenge,
     open_organized_challenge,
     tasks_visible_to,
-)
-from challenges.forms import (
-    AccountForm,
-    ColleagueForm,
-    JoinForm,
-    ProfileForm,
-    TeamForm,
-    TeamInvitationForm,
-    TokenForm,
-    WebhookForm,
 )
 from challenges.front_page import build_front_page, challenges_with_front_page
 from challenges.models import Challenge, Participation, Task, Team, User, Webhook
@@ -128,7 +118,7 @@ def accept_invitation(request: HttpRequest, token: str) -> HttpResponse:
     user = request.user if isinstance(request.user, User) else None
     form = None
     if user is None:
-        form = AccountForm(get_post_data(request), invitation)
+        form = forms.AccountForm(get_post_data(request), invitation)
         user = form.save(commit=False) if form.is_valid() else None
     for_another = bool(user and not invitations.is_for(invitation, user))
     if request.method == "POST" and user and not for_another:
@@ -149,7 +139,7 @@ def request_reset(request: HttpRequest) -> Any:
 
 
 def profile(request: SignedInRequest) -> HttpResponse:
-    form = ProfileForm(get_post_data(request), instance=request.user)
+    form = forms.ProfileForm(get_post_data(request), instance=request.user)
     if form.is_valid():
         form.save()
         messages.success(request, "Your time zone is saved.")
@@ -158,11 +148,11 @@ def profile(request: SignedInRequest) -> HttpResponse:
 
 
 def list_tokens(request: SignedInRequest) -> HttpResponse:
-    form, secret = TokenForm(get_post_data(request)), ""
+    form, secret = forms.TokenForm(get_post_data(request)), ""
     if form.is_valid():
         with show_errors_on(form):
             _, secret = api_tokens.make_token(request.user, form.cleaned_data["name"])
-            form = TokenForm()
+            form = forms.TokenForm()
     context = {"form": form, "secret": secret, "tokens": request.user.api_tokens.order_by("-pk")}
     return render(request, "account/tokens.html", context)
 
@@ -186,7 +176,7 @@ def _find_shown_challenge(request: SignedInRequest, team: Team) -> Challenge | N
 
 
 def new_team(request: SignedInRequest) -> HttpResponse:
-    form = TeamForm(get_post_data(request))
+    form = forms.TeamForm(get_post_data(request))
     if form.is_valid():
         with show_errors_on(form):
             return redirect("team", teams.make_team(form.cleaned_data["name"], request.user).pk)
@@ -195,7 +185,7 @@ def new_team(request: SignedInRequest) -> HttpResponse:
 
 def rename_team(request: SignedInRequest, team_id: int) -> HttpResponse:
     team = _get_own_team(request, team_id)
-    form = TeamForm(get_post_data(request), initial={"name": team.name})
+    form = forms.TeamForm(get_post_data(request), initial={"name": team.name})
     if form.is_valid():
         with show_errors_on(form):
             teams.rename(team, form.cleaned_data["name"], request.user)
@@ -205,14 +195,14 @@ def rename_team(request: SignedInRequest, team_id: int) -> HttpResponse:
 
 def team_page(request: SignedInRequest, team_id: int) -> HttpResponse:
     team = _get_own_team(request, team_id)
-    form, invitation_context = ColleagueForm(get_post_data(request)), {}
+    form, invitation_context = forms.ColleagueForm(get_post_data(request)), {}
     if form.is_valid():
         with show_errors_on(form):
             email = form.cleaned_data["email"]
             if not (link := teams.invite_colleague(team, email, request.user)):
                 messages.success(request, f"An invitation is on its way to {email}.")
                 return redirect("team", team.pk)
-            form, invitation_context = ColleagueForm(), {"link": link, "invited": email}
+            form, invitation_context = forms.ColleagueForm(), {"link": link, "invited": email}
     participations = list(team.participations.select_related("challenge").order_by("challenge__name"))
     context = {
         "team": team,
@@ -252,7 +242,7 @@ def _redirect_to_alerts(request: SignedInRequest, team_id: int) -> HttpResponse:
 
 
 def team_alerts(request: SignedInRequest, team_id: int) -> HttpResponse:
-    team, form = _get_own_team(request, team_id), WebhookForm(get_post_data(request))
+    team, form = _get_own_team(request, team_id), forms.WebhookForm(get_post_data(request))
     if form.is_valid():
         with show_errors_on(form):
             webhooks.save_url(team, form.cleaned_data["url"])
@@ -280,7 +270,7 @@ def remove_webhook(request: SignedInRequest, team_id: int) -> HttpResponse:
 
 def join_challenge(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = open_challenge(challenges_to_join(), slug)
-    form = JoinForm(get_post_data(request), request.user, challenge, request.GET.get("team"))
+    form = forms.JoinForm(get_post_data(request), request.user, challenge, request.GET.get("team"))
     if form.is_valid():
         with show_errors_on(form), transaction.atomic():
             team = form.cleaned_data.get("team") or teams.make_team(form.cleaned_data["name"], request.user)
@@ -300,7 +290,7 @@ def withdraw_request(request: SignedInRequest, team_id: int, slug: str) -> HttpR
 
 def invite_team(request: SignedInRequest, slug: str) -> HttpResponse:
     challenge = open_organized_challenge(request.user, slug)
-    form = TeamInvitationForm(get_post_data(request), initial=request.GET.dict())
+    form = forms.TeamInvitationForm(get_post_data(request), initial=request.GET.dict())
     context: dict[str, object] = {"challenge": challenge, "form": form, "days": invitations.VALID_FOR.days}
     if form.is_valid():
         with show_errors_on(form):

@@ -12,14 +12,8 @@ from django.utils import timezone
 from challenges.audit import Actor
 from challenges.extra_measures import ExtraMeasure
 from challenges.models import Task
+from documents import blinding
 from documents.access import refuse_competitor
-from documents.blinding import (
-    explain_no_feedback,
-    explain_withheld_gold,
-    explain_withheld_mentions,
-    find_revealed,
-    find_shared_document,
-)
 from documents.gold import LABELS, collect_relation_types, count_classes
 from documents.models import AnnotationSet, CorpusImport, Dataset
 from evaluation.published_results import guard_published_results
@@ -153,12 +147,12 @@ def find_warnings(task: Task) -> list[str]:
     current = Dataset.objects.filter(task__challenge=task.challenge, replaced_by=None)
     datasets = current.select_related("task", "corpus", "gold").order_by("slug")
     for dataset in datasets.filter(task=task):
-        if withheld := explain_withheld_gold(dataset, for_organizers=True):
+        if withheld := blinding.explain_withheld_gold(dataset, for_organizers=True):
             warnings.append(withheld)
         sent_with = Dataset.objects.filter(windows__datasets=dataset).distinct()
-        if withheld := explain_withheld_mentions(dataset, sent_with):
+        if withheld := blinding.explain_withheld_mentions(dataset, sent_with):
             warnings.append(withheld)
-        if dataset.is_for_feedback and (refusal := explain_no_feedback(dataset)):
+        if dataset.is_for_feedback and (refusal := blinding.explain_no_feedback(dataset)):
             warnings.append(f"{dataset.slug}: {refusal}")
         if not task.published:
             continue
@@ -168,13 +162,13 @@ def find_warnings(task: Task) -> list[str]:
             if task.test_starts_at is None:
                 warnings.append(f"Teams cannot download the texts of {dataset.slug}: the task has no date for that.")
             continue
-        revealed = find_revealed(dataset)
+        revealed = blinding.find_revealed(dataset)
         warnings += [
             f"{dataset.slug} gives the teams texts that are also in {other.slug}, whose own are still secret."
             for other in datasets.filter(blinded=True)
             if other not in revealed
             and not other.is_for_feedback
             and not other.has_released_texts(now)
-            and find_shared_document(dataset.corpus, other.corpus)
+            and blinding.find_shared_document(dataset.corpus, other.corpus)
         ]
     return warnings

@@ -23,14 +23,8 @@ from challenges.access import (
 from challenges.models import Phase
 from common.tables import Table
 from evaluation.access import ResultsReader
+from evaluation.dashboard import status
 from evaluation.dashboard.charts import draw_charts, draw_recent_activity, draw_response_time_over_time
-from evaluation.dashboard.status import (
-    ServerState,
-    find_server_states,
-    find_state_start,
-    list_warnings,
-    summarize_own_health,
-)
 from evaluation.dashboard.time_steps import MAX_STEPS
 from evaluation.forms import SelectionForm
 from evaluation.leaderboard import downloads
@@ -75,7 +69,7 @@ def _build_context(request: SignedInRequest, reader: ResultsReader, entries: Que
     phases, sort = reader.phases(), request.GET.get("sort") or "name"
     selection = SelectionForm({"phase": request.GET.get("phase", "")}, phases).selection()
     metrics = read_metrics(entries, selection.scope, ["times", "lateness"])
-    states = find_server_states(each.entry for each in metrics)
+    states = status.find_server_states(each.entry for each in metrics)
     rows = [{"id": each.entry.pk, "linked": True, "unranked": None} | each.figures for each in metrics]
     groups = _GROUPS | {"Speed": add_token_column(_GROUPS["Speed"], rows)}
     sortable = [column for group in groups.values() for column in group]
@@ -84,7 +78,7 @@ def _build_context(request: SignedInRequest, reader: ResultsReader, entries: Que
         "selection": selection,
         "phases": phases,
         "metrics": metrics,
-        "concerns": list_warnings(reader, metrics, states),
+        "concerns": status.list_warnings(reader, metrics, states),
         "everything": Totals.of(each.overall for each in metrics).figures(),
         "up": sum(state.tone == "good" for state in states.values()),
         "approved": sum(bool(each.entry.approved_at) for each in metrics),
@@ -99,7 +93,7 @@ def _build_context(request: SignedInRequest, reader: ResultsReader, entries: Que
     }
 
 
-def _describe_server(metrics: Metrics, state: ServerState) -> dict[str, Any]:
+def _describe_server(metrics: Metrics, state: status.ServerState) -> dict[str, Any]:
     rows = [figures | {"provider": PROVIDERS[name]} for name, figures in metrics.figures["providers"].items()]
     return {
         "entry": metrics.entry,
@@ -128,7 +122,7 @@ def dashboard(request: SignedInRequest, slug: str) -> HttpResponse:
     admitted = participations.exclude(approved_at=None).select_related("team").annotate(members=Count("team__members"))
     context |= {
         "participants": [(each.team, each.members, teams.count(each.team_id)) for each in admitted],
-        "health": summarize_own_health(challenge, context["metrics"]),
+        "health": status.summarize_own_health(challenge, context["metrics"]),
     }
     return _respond(request, "evaluation/dashboard.html", context)
 
@@ -157,7 +151,7 @@ def response_times(request: SignedInRequest, slug: str, entry_id: int) -> HttpRe
 def server_state(request: SignedInRequest, slug: str, entry_id: int) -> HttpResponse:
     """Render the top of the server's page: whether it is up, its latest figures and its open incidents."""
     entry, now = open_entry(request.user, slug, entry_id), timezone.now()
-    state = find_server_states([entry])[entry.pk]
+    state = status.find_server_states([entry])[entry.pk]
     scope = Scope(since=now.replace(minute=0, second=0, microsecond=0) - HOUR)
     (metrics,) = read_metrics([entry], scope, ["times"])
     if not metrics.overall.requests:
@@ -166,7 +160,7 @@ def server_state(request: SignedInRequest, slug: str, entry_id: int) -> HttpResp
     context = {
         "challenge": entry.challenge,
         "state": state,
-        "state_since": find_state_start(entry, state),
+        "state_since": status.find_state_start(entry, state),
         "figures": metrics.figures,
         "figures_since": scope.since and max(scope.since, entry.approved_at or scope.since),
         "incidents": incidents[:RECENT_INCIDENTS],
