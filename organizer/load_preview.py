@@ -250,8 +250,8 @@ def _find_warnings(
     challenge = window.phase.challenge
     if per_repeat > result.corpus_documents:
         yield (
-            f"Each repeat asks for about {per_repeat:,.0f} documents and the corpora hold {result.corpus_documents:,}, "
-            "so documents repeat, which favours a server that caches."
+            f"Each time it runs, the window asks for about {per_repeat:,.0f} documents. The corpora hold "
+            f"{result.corpus_documents:,}, so documents repeat, which favours a server that caches."
         )
     burst = window.burst_size if window.pattern == "burst" else 0
     open_at_once = max(burst, result.peak_rate * min(challenge.deadline, window.duration))

@@ -173,8 +173,8 @@ def _check_processes() -> Iterator[DashboardWarning]:
 def _check_our_timing(reader: ResultsReader, recent: Totals, since: datetime) -> Iterator[DashboardWarning]:
     if not reader.organizes:
         return
-    if (late := recent.lateness.percentile(99) or 0) > MAX_LATENESS_P99:
-        detail = f"Our lateness since {instant(since, 'minutes')} is {format_duration(late)} at p99. Lower the load."
+    if recent.requests >= MIN_REQUESTS_TO_WARN and (late := recent.lateness.percentile(99) or 0) > MAX_LATENESS_P99:
+        detail = f"Recently, our lateness was {format_duration(late)} at p99. Stop other programs, or lower the load."
         yield DashboardWarning("warning", "lateness", "We are sending requests late", detail, "#health")
     if void := recent.outcomes.get("void"):
         detail = f"Of {count(recent.requests)} since {instant(since, 'minutes')}. They count against no server."

@@ -31,7 +31,7 @@ EVENTS_PER_PAGE = 50
 _IMPLIED_BY_ACTION = ("paused", "published")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 _TASK_FLAG_MESSAGES = {
-    ("published", True): "The task {} is published.",
+    ("published", True): "The task {} is open to teams.",
     ("published", False): "The task {} is a draft again.",
     ("results_published", True): "The results of {} are published.",
     ("results_published", False): "The results of {} are hidden again.",
