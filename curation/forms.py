@@ -55,11 +55,11 @@ class AddressForm(forms.Form):
 class RoundForm(forms.Form):
     start = forms.ChoiceField(label="Start from", required=False)
     add_classes = forms.BooleanField(
-        label="Add the classes that it has and the project lacks",
+        label="If you start from annotations, add any of their classes that the project lacks",
         required=False,
         initial=True,
         help_text=(
-            "This also adds a field for its identifiers. Without it, those annotations and identifiers are left out."
+            "This also adds a field for their identifiers. Without it, those annotations and identifiers are left out."
         ),
     )
     suggests = forms.BooleanField(

@@ -34,7 +34,7 @@ def _describe(format: Format) -> str:
     limits = [format.caveat] if format.caveat else []
     if "mentions" in format.holds and "attributes" not in format.holds:
         has_identifiers = "identifiers" in format.holds
-        limits.insert(0, "identifiers, but no origin or other field" if has_identifiers else "classes only")
+        limits.insert(0, "classes and identifiers only" if has_identifiers else "classes only")
     label = format.label or format.name
     return f"{label} ({'; '.join(limits)})" if limits else label
 

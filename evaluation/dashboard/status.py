@@ -154,9 +154,9 @@ def list_warnings(
     recently = TimeSpan(hour - timedelta(hours=1), hour + timedelta(hours=1))
     sums = sum_by_provider(list(states), None, recently, ["lateness"])
     recent = {id: Totals.of(each.values()) for id, each in sums.items()}
-    found = [*_check_processes(), *_check_our_timing(reader, Totals.of(recent.values()), recently.starts_at)]
+    found = [*_check_processes(), *_check_our_timing(reader, Totals.of(recent.values()))]
     for each in metrics:
-        found += _check_server(reader, each, states[each.entry.pk], recent[each.entry.pk], recently.starts_at)
+        found += _check_server(reader, each, states[each.entry.pk], recent[each.entry.pk])
     found += [*_check_maintenance(reader), *(_check_pending_decisions(reader) if reader.organizes else [])]
     return sorted(found, key=lambda warning: TONES.index(warning.tone))
 
@@ -170,20 +170,20 @@ def _check_processes() -> Iterator[DashboardWarning]:
             yield DashboardWarning("bad", "process", f"The metaserver's {role.role} is not working", detail)
 
 
-def _check_our_timing(reader: ResultsReader, recent: Totals, since: datetime) -> Iterator[DashboardWarning]:
+def _check_our_timing(reader: ResultsReader, recent: Totals) -> Iterator[DashboardWarning]:
     if not reader.organizes:
         return
     if recent.requests >= MIN_REQUESTS_TO_WARN and (late := recent.lateness.percentile(99) or 0) > MAX_LATENESS_P99:
         detail = f"Recently, our lateness was {format_duration(late)} at p99. Stop other programs, or lower the load."
         yield DashboardWarning("warning", "lateness", "We are sending requests late", detail, "#health")
     if void := recent.outcomes.get("void"):
-        detail = f"Of {count(recent.requests)} since {instant(since, 'minutes')}. They count against no server."
+        detail = f"Of {count(recent.requests)} recent ones. They count against no server."
         title = f"{count(void)} {'request was' if void == 1 else 'requests were'} excluded"
         yield DashboardWarning("warning", "void", title, detail, "#health")
 
 
 def _check_server(
-    reader: ResultsReader, metrics: Metrics, state: ServerState, recent: Totals, since: datetime
+    reader: ResultsReader, metrics: Metrics, state: ServerState, recent: Totals
 ) -> Iterator[DashboardWarning]:
     entry, slug = metrics.entry, reader.challenge.slug
     name, page = entry.server.name, reverse("server", args=[slug, entry.pk])
@@ -198,9 +198,7 @@ def _check_server(
     elif state.tone == "warning":
         yield DashboardWarning("bad", "silent", f"{name} is not answering", detail, log, entry.pk)
     elif counted >= MIN_REQUESTS_TO_WARN and answered / counted < MIN_ANSWERED_SHARE:
-        detail = (
-            f"It answered {format_share(answered / counted)} of {count(counted)} since {instant(since, 'minutes')}."
-        )
+        detail = f"It answered {format_share(answered / counted)} of {count(counted)} recent requests."
         yield DashboardWarning("warning", "failing", f"{name} is failing requests", detail, log, entry.pk)
     if state.tone != "idle" and not terms.may_send_texts(reader.challenge, entry.server.team_id):
         title, url = f"{name} gets no requests", reverse("terms", args=[slug])

@@ -243,7 +243,7 @@ def test_each_export_keeps_what_its_name_says(db):
             *(x in second.attributes.values() for x in ("semi-automatic", "=a b")),
         ]
 
-    partial = {name: [True, False, False] for name, words in exports.FORMATS.items() if "no origin" in words}
+    partial = {name: [True, False, False] for name, words in exports.FORMATS.items() if "identifiers only" in words}
     partial |= {name: [False] * 3 for name, words in exports.FORMATS.items() if "classes only" in words}
     assert kept == {name: [name != "text"] * 3 for name in exports.FORMATS} | partial
 

@@ -120,7 +120,7 @@ def test_agreement_counts_what_both_worked_on_and_says_what_it_left_out(workspac
     page = reverse("curation-agreement", args=where)
     assert "bob@example.org did not work on 2." in client.get(page).text
     assert "Both worked on only 1 of these" in client.get(page, {"documents": "all"}).text
-    assert "0 of 3 done, 2 more begun" in client.get(reverse("curation-round", args=where)).text
+    assert "0 of 3 done, 2 in progress" in client.get(reverse("curation-round", args=where)).text
     assert "did not work on 2 documents" in client.get(reverse("curation-publish", args=[bob.pk])).text
     unread = client.get(reverse("curation-disagreements", args=where[:1]), {"second": workspaces[2].pk}).text
     assert "nothing to compare" in unread and "0 documents differ" not in unread

@@ -31,7 +31,7 @@ def test_two_protocols_annotate_a_text_while_a_third_server_hangs(installation, 
 
         def annotated():
             """Once more if a stall of this machine kept a request from being sent."""
-            page.get_by_role("link", name="Annotate", exact=True).click()
+            page.get_by_role("link", name="Annotate with servers", exact=True).click()
             expect(page.get_by_text("The text goes to third parties")).to_be_visible(timeout=PATIENCE)
             page.get_by_label("Text", exact=True).fill(f"{TITLE}\n{ABSTRACT}")
             page.get_by_role("button", name="Annotate").click()

@@ -61,6 +61,7 @@ def test_curate_gold_and_run_a_challenge_through_an_outage(installation, visit):
         expect(team.locator(".server")).to_contain_text("No request has ended yet")
 
         reader.follow("run-a-challenge", "Approve the server", until="Publish the results")
+        follow(organizer, "Servers")
         check_an_outage_and_a_halt(reader.processes[-1], installation, organizer, team)
 
         reader.follow("run-a-challenge", "Publish the results")

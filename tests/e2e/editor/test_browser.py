@@ -47,7 +47,7 @@ def test_offsets_are_exact_code_points(edit):
     editor.click("cafe")  # each mark is drawn where its text is
     sees(editor.page.locator("#picked-text")).to_have_text("cafe\u0301")
     editor.click("cafe")
-    sees(editor.page.locator("#picked-origin")).to_have_text("Manual · 8–24")
+    sees(editor.page.locator("#picked-origin")).to_have_text("Manual · 8–24 in its passage")
 
 
 def test_editing_refusals_and_undo(edit):

@@ -46,7 +46,7 @@ function draw() {
   form.style.setProperty("--colour", getClassColour(labelling.type));
   byId("picked-text", HTMLElement).textContent = mark?.text ?? (isWritable() ? "Next annotation" : "Nothing picked");
   byId("picked-origin", HTMLElement).textContent = mark
-    ? `${STATUS_LABELS[getStatus(mark)]} · ${mark.start}–${mark.end}`
+    ? `${STATUS_LABELS[getStatus(mark)]} · ${mark.start}–${mark.end} in its passage`
     : isWritable()
       ? "Select text, and it gets this class and these fields."
       : "Click a mark to see its fields.";
