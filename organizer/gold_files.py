@@ -8,7 +8,7 @@ from challenges.models import Task
 from documents.collections import load_collection
 from documents.models import Dataset, Vocabulary
 from documents.vocabularies import store_vocabulary
-from textmining.files.corpus import attach_annotations, attach_gold, move_mentions
+from textmining.files.corpus import attach_annotations, move_mentions, warn_of_empty_texts
 from textmining.files.disk_lists import is_on_disk, list_like
 from textmining.files.loader import load
 from textmining.files.sources import MAX_BYTES, File, Source, Upload, get_source_name, read_files
@@ -48,7 +48,7 @@ def add_gold(texts: Collection, gold: Source | None, task: Task, max_bytes: int 
     """Attach the gold. Raise `FormatError` if the scorer would refuse it, since then no run could be scored."""
     kind = task.task_kind
     if gold is None:
-        collection = attach_gold(texts, None)
+        collection = warn_of_empty_texts(texts)
     else:
         annotations = _read_gold(gold, task.kind, max_bytes, is_on_disk(texts.documents))
         if task.given and not any(each.mentions for each in annotations.documents):

@@ -42,7 +42,8 @@ def store_on_texts(run: Run, progress: Progress) -> AnnotationSet:
     """Return the predictions as an annotation set of the dataset's corpus, which is stored when it is first needed."""
     corpus = run.dataset.corpus
     if not (run.predictions and run.predictions.corpus_id == corpus.pk):
-        placed = replace_annotations(load_collection(corpus), load_predictions(run))
+        placed = load_collection(corpus)
+        replace_annotations(placed, load_predictions(run))
         run.predictions = store_annotations(corpus, placed.documents, AnnotationSet.Kind.PREDICTION, progress)
         run.save(update_fields=["predictions"])
     return run.predictions

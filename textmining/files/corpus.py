@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from textmining.files.disk_lists import DocumentsById, edit_each, is_on_disk, list_like
+from textmining.files.disk_lists import DocumentsById, edit_each, list_like
 from textmining.files.loader import add_annotations, attach_texts, find_given_mentions, load
 from textmining.files.sources import Source, get_source_name
 from textmining.files.token_alignment import align_with_texts
@@ -13,22 +13,8 @@ from textmining.model import LAYERS, Collection, Document, Fault, FormatError, M
 from textmining.progress import track
 
 
-def load_corpus(
-    path: Source,
-    gold: Source | None = None,
-    format: str | None = None,
-    *,
-    max_bytes: int | None = None,
-    on_disk: bool = False,
-) -> Collection:
-    return attach_gold(load_texts(path, format, max_bytes, on_disk=on_disk), gold, max_bytes=max_bytes)
-
-
-def attach_gold(corpus: Collection, gold: Source | None, *, max_bytes: int | None = None) -> Collection:
-    if not gold:
-        return _warn_of_empty_texts(corpus)
-    annotations = load(gold, max_bytes=max_bytes, on_disk=is_on_disk(corpus.documents))
-    return attach_annotations(corpus, annotations, get_source_name(gold))
+def load_corpus(source: Source, *, on_disk: bool = False) -> Collection:
+    return warn_of_empty_texts(load_texts(source, None, on_disk=on_disk))
 
 
 def attach_annotations(corpus: Collection, gold: Collection, name: str, *, keep_given: bool = False) -> Collection:
@@ -42,12 +28,12 @@ def attach_annotations(corpus: Collection, gold: Collection, name: str, *, keep_
 
     if any(sum(len(getattr(each, layer)) for layer in LAYERS) > len(list_given(each)) for each in corpus.documents):
         corpus.problems.append(Problem(name, "this gold replaces the annotations in the corpus file."))
-    for unknown in _join(corpus, gold):
+    for unknown in replace_annotations(corpus, gold):
         corpus.problems.append(Problem(unknown.place, f"document {unknown.id} is not in the corpus; left out."))
     for document in edit_each(corpus.documents) if keep_given else ():
         if not any(mention.given for mention in document.mentions):
             document.mentions[:0] = list_given(before[document.id])
-    return _warn_of_empty_texts(corpus)
+    return warn_of_empty_texts(corpus)
 
 
 def move_mentions(texts: Collection, gold: Collection) -> None:
@@ -57,7 +43,7 @@ def move_mentions(texts: Collection, gold: Collection) -> None:
         document.mentions = []
 
 
-def _warn_of_empty_texts(corpus: Collection) -> Collection:
+def warn_of_empty_texts(corpus: Collection) -> Collection:
     for document in track(corpus.documents, "Checking the texts"):
         if not any(section.text.strip() for section in document.sections):
             corpus.problems.append(Problem(document.place, f"document {document.id} has no text."))
@@ -65,34 +51,23 @@ def _warn_of_empty_texts(corpus: Collection) -> Collection:
 
 
 def load_annotated(
-    source: Source,
-    format: str | None = None,
-    texts: Source | None = None,
-    *,
-    max_bytes: int | None = None,
-    on_disk: bool = False,
+    source: Source, format: str | None = None, texts: Source | None = None, *, on_disk: bool = False
 ) -> Collection:
     """Load a file that may lack its texts. With `texts`, the result has every document of those, in their order."""
-    annotations = load(source, format, max_bytes=max_bytes, on_disk=on_disk)
+    annotations = load(source, format, on_disk=on_disk)
     if texts is None:
         drop_repeats(annotations)
         return annotations
-    corpus = load_texts(texts, None, max_bytes, on_disk=on_disk)
+    corpus = load_texts(texts, None, on_disk=on_disk)
     annotations = align_with_texts(annotations, corpus.documents)
     text_ids = {each.id for each in corpus.documents}
     if annotations.documents and not any(each.id in text_ids for each in annotations.documents):
         message = f"it has the text of no document in {get_source_name(source)}, such as {annotations.documents[0].id}."
         raise FormatError(Fault.MISSING, get_source_name(texts), message)
-    for unknown in _join(corpus, annotations):
+    for unknown in replace_annotations(corpus, annotations):
         corpus.problems.append(Problem(unknown.place, f"document {unknown.id} is not in {get_source_name(texts)}."))
         corpus.documents.append(unknown)
     corpus.format = annotations.format
-    return corpus
-
-
-def replace_annotations(corpus: Collection, annotations: Collection) -> Collection:
-    """Replace the corpus's annotations, and ignore those of documents that it lacks. Both arguments are changed."""
-    _join(corpus, annotations)
     return corpus
 
 
@@ -141,8 +116,8 @@ def drop_repeats(corpus: Collection) -> None:
         corpus.documents = list_like(corpus.documents, (corpus.documents[position] for position in first.values()))
 
 
-def _join(corpus: Collection, annotations: Collection) -> list[Document]:
-    """Replace the corpus's annotations. Return the annotated documents that the corpus lacks."""
+def replace_annotations(corpus: Collection, annotations: Collection) -> list[Document]:
+    """Replace the corpus's annotations, and return the annotated documents that it lacks. Both arguments change."""
     attach_texts(annotations, corpus)
     corpus.problems += annotations.problems
     corpus.attributes |= annotations.attributes

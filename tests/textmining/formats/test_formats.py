@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textmining.files.corpus import load_corpus
+from textmining.files import loader
+from textmining.files.corpus import attach_annotations, load_corpus, load_texts
 from textmining.model import FormatError
 
 TITLE, ABSTRACT = 'Aspirin, "low" dose', "5 µg eased asthma; pain too."
@@ -55,7 +56,13 @@ def load(tmp_path):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         return tmp_path / name
 
-    return lambda content, gold=None, name="corpus": load_corpus(write(name, content), gold and write("gold", gold))
+    def load(content, gold=None, name="corpus"):
+        if not gold:
+            return load_corpus(write(name, content))
+        texts, path = load_texts(write(name, content), None), write("gold", gold)
+        return attach_annotations(texts, loader.load(path), str(path))
+
+    return load
 
 
 @pytest.mark.parametrize(

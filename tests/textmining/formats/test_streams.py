@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from metaserver.cli import main
 from textmining import progress
 from textmining.files import disk_lists, file, limits, loader, xml_records
-from textmining.files.corpus import load_annotated, load_corpus
+from textmining.files.corpus import attach_annotations, load_annotated, load_corpus
 from textmining.files.disk_lists import DiskList
 from textmining.files.file import wrap_text
 from textmining.files.format import list_writable
@@ -74,11 +74,11 @@ def test_gold_in_any_order_is_joined_on_disk():
     rows = [*write(corpus, "chemdner").content.splitlines(), "other\tT\t0\t1\tx\tGene", "d1\tT\t0\t2\twrong\tGene"]
     random.Random(1).shuffle(rows)
     texts, gold = Upload("texts", write_texts(corpus).data * 2), Upload("gold", "\r\n".join(rows).encode())
-    expected = load_corpus(texts, gold)
+    expected = attach_annotations(load_corpus(texts), load(gold), "gold")
 
     with in_small_pieces():
         annotations = load(gold, "chemdner", on_disk=True)
-    found = load_corpus(texts, gold, on_disk=True)
+    found = attach_annotations(load_corpus(texts, on_disk=True), load(gold, on_disk=True), "gold")
 
     assert copy_to_memory(annotations) == load(gold)
     assert copy_to_memory(found) == expected
