@@ -9,13 +9,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 from textmining.files.disk_lists import Spool
 from textmining.files.limits import require_short
-from textmining.files.syntax import decode_text, split_lines
+from textmining.files.syntax import decode, split_lines
 from textmining.model import Fault, FormatError
 from textmining.progress import track
 
 MAX_BYTES = 1024**3  # of one file, and of all that unpacking it yields, if the documents are held in memory
 BLOCK_BYTES = 1024**2
 MAX_BLANK_BLOCKS = 16  # a spreadsheet may save a million empty rows
+_HOLDS_NUL = "this is not UTF-8 text: it holds NUL bytes. Save it as UTF-8."
 
 
 class OnDisk(NamedTuple):
@@ -104,7 +105,9 @@ class File(NamedTuple):
             if self.size > BLOCK_BYTES:
                 blocks = track(blocks, f"Reading {self.name}", self.size // BLOCK_BYTES + 1)
             for data in blocks:
-                waiting.append(decode_text(data, partial(decoder.decode, final=opened.tell() >= self.size), line))
+                waiting.append(decode(data, partial(decoder.decode, final=opened.tell() >= self.size), line))
+                if b"\0" in data:
+                    raise FormatError(Fault.ENCODING, "", _HOLDS_NUL)
                 line += data.count(b"\n")
                 blank_count += (is_blank := data.isspace())
                 if blank_count > MAX_BLANK_BLOCKS:

@@ -42,13 +42,6 @@ def decode(data: bytes, decoder: Callable[[bytes], str] | None = None, first_lin
         raise FormatError(Fault.ENCODING, f"line {line}", "this is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def decode_text(data: bytes, decoder: Callable[[bytes], str] | None = None, first_line: int = 1) -> str:
-    text = decode(data, decoder, first_line)
-    if "\0" in text:
-        raise FormatError(Fault.ENCODING, "", "this is not UTF-8 text: it holds NUL bytes. Save it as UTF-8.")
-    return text
-
-
 def normalise_line_ends(text: str) -> str:
     """Make every line end in LF, and drop the byte-order marks that are left where several files were joined."""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")

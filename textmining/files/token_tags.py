@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from textmining.files.syntax import quote_value
-from textmining.model import Document, Fault, FormatError, Mention, Section, Span, title_and_abstract
+from textmining.model import Document, Fault, FormatError, Mention, Section, Span
 
 # IOB1, IOB2 and IOBES. BILOU has L for E, and U for S. A corpus with one type may leave the type out.
 TAG = re.compile(r"[Oo]|([BIESLU]|[bieslu](?=-))(?:[-_](.+))?")
@@ -44,14 +44,6 @@ def join_tokens(sentences: Sequence[Sentence]) -> str:
         pieces += [" " * (token.start - end), token.text]
         end = token.end
     return "".join(pieces)
-
-
-def split_sections(text: str, abstract_start: int | None) -> list[Section]:
-    if abstract_start is None:
-        return title_and_abstract(text, "")
-    if abstract_start == 0:
-        return [Section("abstract", text)]
-    return title_and_abstract(text[: abstract_start - 1], text[abstract_start:])
 
 
 def build_tagged_document(id: str, sections: list[Section], sentences: Sequence[Sentence]) -> Document:

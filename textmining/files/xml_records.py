@@ -66,10 +66,6 @@ class XmlRecords:
             # The parser may still add text after this element, so only the one before it can be removed.
             element.clear(keep_tail=True)
             previous, self._previous = self._previous, element
-            parent = None if previous is None else previous.getparent()
-            if (
-                previous is not None
-                and parent is not None
-                and (parent, previous.tag) == (element.getparent(), element.tag)
-            ):
+            parent = element.getparent()
+            if parent is not None and previous is not None and previous in parent and previous.tag == element.tag:
                 parent.remove(previous)

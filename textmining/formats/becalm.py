@@ -10,7 +10,7 @@ from textmining.files import layout, syntax, tables
 from textmining.files.disk_lists import DocumentBuilder
 from textmining.files.error_collector import FIRST_ERROR_ONLY, ErrorCollector
 from textmining.files.file import File
-from textmining.files.format import HEADER_ROW, JSON_ARRAY, UNFIT_IN_CELL, Format, Sample, StreamingFormat
+from textmining.files.format import HEADER_ROW, JSON_ARRAY, UNFIT_IN_CELL, Format, Sample, StreamingFormat, TsvFormat
 from textmining.files.json_records import SkippedKeys
 from textmining.files.syntax import NUMBER, convert_json, format_json, parse_score, parse_whole_number, quote_value
 from textmining.identifiers import join_identifiers, read_identifiers
@@ -244,12 +244,10 @@ class BecalmJson(_Becalm):
             return _read_json_collection(tree, errors)
 
 
-class BecalmTsv(_Becalm, StreamingFormat):
+class BecalmTsv(_Becalm, TsvFormat, StreamingFormat):
     name = "becalm-tsv"
     label = "BeCalm TSV"
     position = 5
-    suffix = ".tsv"
-    media_type = "text/tab-separated-values"
     unfit_in_id = UNFIT_IN_CELL
     frame = HEADER_ROW
     write = staticmethod(write_tsv)

@@ -18,7 +18,7 @@ from textmining.files.syntax import parse_whole_number, quote_value, split_lines
 from textmining.files.tables import MAX_TITLE_ROWS, format_tab_line, split_tab_line
 from textmining.files.token_alignment import name_after_file
 from textmining.files.token_tags import TAG, Sentence, Token
-from textmining.model import Collection, Document, Fault, FormatError, Problem, Span
+from textmining.model import Collection, Document, Fault, FormatError, Problem, Section, Span, title_and_abstract
 
 DOCUMENT_START = "-DOCSTART-"
 _START_LINE = re.compile(rf'^[ "]*{DOCUMENT_START}', re.IGNORECASE | re.MULTILINE)
@@ -310,9 +310,13 @@ def _split_documents(part: _Part, sentences: Iterable[Sentence], has_offsets: bo
 def _build_document(part: _Part, sentences: list[Sentence]) -> Document:
     text, start = token_tags.join_tokens(sentences), part.abstract_start
     # The stated start is out of date if the tokens were changed since it was written.
-    if start and (start > len(text) or any(each[0].start < start <= each[-1].end for each in sentences)):
-        start = None
-    return token_tags.build_tagged_document(part.id, token_tags.split_sections(text, start), sentences)
+    if start is None or start > len(text) or any(each[0].start < start <= each[-1].end for each in sentences):
+        sections = title_and_abstract(text, "")
+    elif start == 0:
+        sections = [Section("abstract", text)]
+    else:
+        sections = title_and_abstract(text[: start - 1], text[start:])
+    return token_tags.build_tagged_document(part.id, sections, sentences)
 
 
 def _write_lines(document: Document) -> Iterator[str]:

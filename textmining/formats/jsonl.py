@@ -36,6 +36,7 @@ from textmining.model import (
     Section,
     Span,
     split_title,
+    title_and_abstract,
 )
 from textmining.progress import track
 
@@ -110,7 +111,7 @@ def _read_tagged_document(record: JsonRecord, id: str, tag_keys: Sequence[str]) 
     text = token_tags.join_tokens(sentences)
     if isinstance(own := record.fields.get("text"), str) and (placed := _locate_tokens(own, tokens)):
         text, sentences = record.required(str, "text"), [placed]
-    document = token_tags.build_tagged_document(id, token_tags.split_sections(text, None), sentences)
+    document = token_tags.build_tagged_document(id, title_and_abstract(text, ""), sentences)
     return replace(document, place=record.place)
 
 
@@ -253,11 +254,8 @@ def _read_bigbio_document(record: JsonRecord, id: str) -> Document:
     """Read one row of a BigBIO dataset, in its knowledge-base schema."""
     document = Document(id, place=record.place)
     for part in record.parts("passages", "passage"):
-        kind, texts, spans = (
-            part.name("type").lower(),
-            part.required(list[str], "text"),
-            part.required(list[Span], "offsets"),
-        )
+        kind = part.name("type").lower()
+        texts, spans = part.required(list[str], "text"), part.required(list[Span], "offsets")
         if len(texts) != len(spans):
             raise FormatError(Fault.STRUCTURE, part.place, f"it has {len(texts)} texts but {len(spans)} offsets.")
         document.sections += [Section(kind, text, start) for text, (start, _) in zip(texts, spans, strict=True)]
