@@ -133,7 +133,7 @@ class Examiner:
             for written, name in reported.items()
         }
 
-    def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
+    def build_type_rows(self) -> dict[str, Figures]:
         return dict(self.score.figures.get("types", {}))
 
     def build_curve(self, findings: Sequence[Finding]) -> ReportCurve | None:

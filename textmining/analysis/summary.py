@@ -68,7 +68,7 @@ def build_summary(examiner: Examiner, found: Sequence[Findings]) -> ReportSummar
         type_macro=score.figures.get(TYPE_MACRO),
         type_weighted=score.figures.get(TYPE_WEIGHTED),
         confusions=_count_confusions(errors),
-        types=[{"type": name, **row} for name, row in examiner.build_type_rows(everything).items()],
+        types=[{"type": name, **row} for name, row in examiner.build_type_rows().items()],
         classes=_build_class_rows(everything),
         near_misses={fault: near[fault] for fault in examiner.near_miss_faults},
         curve=examiner.build_curve(everything),

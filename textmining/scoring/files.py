@@ -26,7 +26,7 @@ from textmining.model import (
 from textmining.scoring.document_index import DocumentIndex, align_and_index
 from textmining.scoring.label_lists import LIST, ListLayout, read_list
 from textmining.scoring.options import OptionError, Options
-from textmining.scoring.pipeline import score_indexed, warn_of_unscored_layers
+from textmining.scoring.pipeline import score_documents, warn_of_unscored_layers
 from textmining.scoring.results import Rejected, Score
 from textmining.scoring.vocabulary import Vocabulary, read_concepts
 from textmining.tasks import get_kind
@@ -74,7 +74,7 @@ def score_files(
             raise Rejected(faults)
         if (answers := task_kind.select_answers(given)) is not given.documents:
             answered = DocumentIndex(answers)
-        score = score_indexed(kind, index, answered, options, vocabulary, keep_items=keep_items)
+        score = score_documents(kind, index, answered, options, vocabulary, keep_items=keep_items)
         if options.types and not score.documents:
             _require_types(options.types, chain(expected.documents, answers), task_kind.layer)
         warnings = _warn_of_wrong_file(run, expected.documents, answers)

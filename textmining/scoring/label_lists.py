@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from textmining.files.syntax import parse_score, parse_whole_number, quote_value, split_lines
+from textmining.files.syntax import NUMBER, parse_score, parse_whole_number, quote_value, split_lines
 from textmining.files.tables import (
     LABEL_COLUMNS,
+    Row,
     detect_separator,
     has_column_for_each_label,
     normalise_heading,
@@ -23,13 +24,11 @@ from textmining.model import Collection, Document, Fault, FormatError, Label, Me
 from textmining.scoring.results import Rejected
 
 LIST = "list"  # the name of this format
-Row = tuple[str, list[str]]
 IDENTIFIER = re.compile(r"[A-Za-z]+:\S+|[CD]?[0-9]{6,9}")
 _DOCUMENT = "id pmid pmcid doi doc docid document documentid article articleid pubmedid patent patentid"
 IDENTIFIER_HEADINGS = "identifier conceptid meshid mesh databaseid accession geneid chemicalid diseaseid"
 _ORDER = {"rank": "rank ranking position", "confidence": "confidence conf score confidencescore probability prob"}
 _TYPES = {"gene": "gene", "chem": "chemical", "chemical": "chemical", "disease": "disease", "actionterm": "action_term"}
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _FORMATTED = re.compile(r"[0-9]([.,][0-9]+)?[eE]\+[0-9]+|[0-9]{1,3}([,\xa0\u202f][0-9]{3})+([.,]0+)?")
 
 
@@ -180,7 +179,7 @@ def _get_column(table: list[Row], index: int) -> list[str]:
 
 
 def _parse_numbers(values: list[str]) -> list[float]:
-    return [float(value.replace(",", ".")) for value in values if _NUMBER.fullmatch(value)]
+    return [float(value.replace(",", ".")) for value in values if NUMBER.fullmatch(value)]
 
 
 def _are_identifiers(values: list[str]) -> bool:

@@ -23,29 +23,20 @@ NO_GOLD_AT_ALL = "No document that is scored has any gold."
 
 def score_documents(
     kind: str,
-    gold: Iterable[Document],
-    predictions: Iterable[Document],
-    options: Options,
-    vocabulary: Vocabulary | None = None,
-    *,
-    refusing: bool = True,
-) -> Score:
-    """Score predictions against gold, changing neither. If `refusing`, faults in them raise `Rejected`."""
-    sides = DocumentIndex(gold), DocumentIndex(predictions)
-    return score_indexed(kind, *sides, options, vocabulary, refusing=refusing)
-
-
-def score_indexed(
-    kind: str,
-    gold: DocumentIndex,
-    predictions: DocumentIndex,
+    gold: Iterable[Document] | DocumentIndex,
+    predictions: Iterable[Document] | DocumentIndex,
     options: Options,
     vocabulary: Vocabulary | None = None,
     *,
     refusing: bool = True,
     keep_items: bool = True,
 ) -> Score:
-    """Without `keep_items`, no document is kept in memory, and the score may not list what was right or wrong."""
+    """Score predictions against gold, changing neither. If `refusing`, faults in them raise `Rejected`.
+
+    Without `keep_items`, no document is kept in memory, and the score may not list what was right or wrong.
+    """
+    gold = gold if isinstance(gold, DocumentIndex) else DocumentIndex(gold)
+    predictions = predictions if isinstance(predictions, DocumentIndex) else DocumentIndex(predictions)
     scorer = _build_scorer(kind, gold, predictions, options, vocabulary or Vocabulary(), keep_items)
     if refusing:
         _refuse_faults(scorer)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from textmining.files.tables import read_rows
+from textmining.files.tables import normalise_heading, read_rows
 from textmining.model import Fault, FormatError, normalise_type
 
 # From the heading of a vocabulary's names to its entity type and the heading of its identifiers.
@@ -112,7 +112,7 @@ def _find_header(text: str) -> tuple[re.Match[str], str, list[str]]:
     for line in re.finditer(r"[^\r\n]+", text[:100_000]):
         for separator in "\t,;|" if _NAME_HEADING.search(line[0]) else "":
             cells = line[0].rstrip(separator + " ").split(separator)
-            headings = [re.sub("[^a-z]", "", cell.lower()) for cell in cells]
+            headings = [normalise_heading(cell) for cell in cells]
             if any(name in headings and identifier in headings for name, (_, identifier) in _LAYOUTS.items()):
                 return line, separator, headings
     message = (

@@ -30,14 +30,7 @@ from textmining.scoring.overlaps import WRONG_TYPE, NearMiss
 from textmining.scoring.pairs import Pair
 from textmining.scoring.prediction_order import find_list_faults
 from textmining.scoring.results import Counts, DocumentScore, Figures, Score
-from textmining.scoring.scorer import (
-    DROPS_WITHOUT_GOLD,
-    Scorer,
-    build_type_rows,
-    compute_macro_average,
-    compute_micro_average,
-    hide_unknown_figures,
-)
+from textmining.scoring.scorer import DROPS_WITHOUT_GOLD, Scorer, hide_unknown_figures
 from textmining.scoring.vocabulary import Concept, normalise_term
 from textmining.tasks.base import TaskKind
 
@@ -193,13 +186,9 @@ class ConceptScorer(Scorer):
         total = Counts.total(document.counts for document in documents)
         if total.gold and total.predicted and not total.gold_matched and not self.vocabulary:
             self.warn("", "Nothing matched. If one side has names and the other identifiers, give a vocabulary.")
-        types = build_type_rows(document.types for document in documents) if type_names else {}
-        return {
-            "micro": compute_micro_average(documents, self.compat),
-            "macro": compute_macro_average(documents),
-            "types": hide_unknown_figures(types),
-            "hits": {each.id: [format_hit(*pair) for pair in each.matched] for each in documents if each.matched},
-        }
+        figures = super().compute_figures(documents)
+        hits = {each.id: [format_hit(*pair) for pair in each.matched] for each in documents if each.matched}
+        return figures | {"types": hide_unknown_figures(figures["types"]), "hits": hits}
 
     def list_official_scorers(self) -> tuple[str, ...]:
         """Return none where names are compared, because the CTD track's scorer was never published."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Finding, Locator, ReportItem
+from textmining.analysis.findings import Locator, ReportItem
 from textmining.files.format import FORMATS
 from textmining.files.layout import build_whole_text
 from textmining.model import Collection, Document, Mention, Problem
@@ -198,7 +198,7 @@ class EventExaminer(Examiner):
     def describe_mention(self, mention: Mention, locator: Locator) -> ReportItem:
         return replace(super().describe_mention(mention, locator), detail=mention.text)
 
-    def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
+    def build_type_rows(self) -> dict[str, Figures]:
         return {
             name: _convert_row(row)
             for name, row in self.score["types"].items()

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from textmining.analysis.examiner import Examiner
-from textmining.analysis.findings import Finding, ReportItem
+from textmining.analysis.findings import ReportItem
 from textmining.files.syntax import quote_value
 from textmining.model import Collection, Fault, FormatError, Label, Problem
 from textmining.scoring import curves
@@ -14,7 +14,7 @@ from textmining.scoring.measures import MACRO, STANDARD_MEASURES, Measure
 from textmining.scoring.options import BC_EVALUATE, BC_EVALUATE_2, BC_EVALUATE_TITLES, CUTOFF, LINE_ORDER, UNANSWERED
 from textmining.scoring.pairs import Pair
 from textmining.scoring.prediction_order import find_list_faults, sort_best_first, warn_of_line_order
-from textmining.scoring.results import Counts, DocumentScore, Figures, Score
+from textmining.scoring.results import DocumentScore, Figures, Score
 from textmining.scoring.scorer import (
     DROPS_WITHOUT_GOLD,
     SKIPS_UNANSWERED,
@@ -24,6 +24,7 @@ from textmining.scoring.scorer import (
     compute_mean_and_deviation,
     compute_micro_average,
     count_by_type,
+    match_keys,
 )
 from textmining.tasks.base import Layer, TaskKind
 
@@ -81,16 +82,10 @@ class ImtScorer(Scorer):
             return None
         ordered = self._index(sort_best_first(answer, self._key, self.options.line_order))
         predicted = dict(list(ordered.items())[: self.options.cutoff])
-        matched = [(gold[key], label) for key, label in predicted.items() if key in gold]
-        return DocumentScore(
-            pair.gold.id,
-            Counts(len(gold), len(matched), len(predicted), len(matched)),
-            matched,
-            missed=[label for key, label in gold.items() if key not in predicted],
-            spurious=[label for key, label in predicted.items() if key not in gold],
-            answered=bool(answer),
-            hits=[key in gold for key in predicted],
-        )
+        scored = match_keys(pair.gold.id, gold, predicted)
+        scored.matched = [(gold[key], label) for key, label in predicted.items() if key in gold]  # best first
+        scored.hits = [key in gold for key in predicted]
+        return scored
 
     def get_contribution(self, scored: DocumentScore | None) -> object:
         return scored and (scored.counts, scored.hits)
@@ -129,7 +124,7 @@ class ImtExaminer(Examiner):
         name = self._get_name(label)
         return ReportItem(name, name, name)
 
-    def build_type_rows(self, findings: Sequence[Finding]) -> dict[str, Figures]:
+    def build_type_rows(self) -> dict[str, Figures]:
         return build_type_rows(count_by_type(each, self._get_name) for each in self.score.documents)
 
     def _get_name(self, label: Label) -> str:
