@@ -12,6 +12,7 @@ from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
+from django.core.exceptions import ValidationError
 from django.db import Error as DatabaseError
 from django.db import connection, models, transaction
 from django.db.models import Q, QuerySet
@@ -78,6 +79,8 @@ def describe_error(error: Exception, what: str) -> str:
     """Return an error message for the user. An unexpected error is also logged."""
     if isinstance(error, JobFailed):
         return str(error)
+    if isinstance(error, ValidationError):
+        return " ".join(error.messages)
     logger.error("The %s failed.", what, exc_info=error)
     return f"The metaserver failed ({type(error).__name__}). The worker's log has the details."
 
@@ -87,18 +90,29 @@ def fail(jobs: QuerySet[Any], error: str) -> bool:
     return bool(jobs.update(state=State.FAILED, error=error, finished_at=timezone.now()))
 
 
+def delete_used_parts(parts: type[models.Model], job_field: str) -> None:
+    """Delete the uploads of finished jobs, a few parts at a time, so that SQLite's lock is never held for long."""
+    used = parts._default_manager.exclude(**{f"{job_field}__state__in": LongJob.UNFINISHED})
+    if ids := list(used.values_list("pk", flat=True)[:8]):
+        parts._default_manager.filter(pk__in=ids).delete()
+
+
 class Lease:
     """Lets one attempt update its job, until the job is cancelled or given to another attempt."""
 
     def __init__(self, held: QuerySet[Any]) -> None:
-        self.held, self._stage, self._reported_at = held, "", 0.0
+        self._held, self._stage, self._reported_at = held, "", 0.0
+
+    def update(self, **fields: Any) -> None:
+        """Write to the job's row, or raise LeaseLost. In a transaction, the lease then holds until the commit."""
+        if not self._held.update(**fields):
+            raise LeaseLost
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         """Store the progress, or raise LeaseLost. It writes seldom, so it can be called for every item."""
         if stage != self._stage or time.monotonic() - self._reported_at > REPORT_EVERY:
             self._stage, self._reported_at = stage, time.monotonic()
-            if not self.held.update(stage=stage, done=done, total=total):
-                raise LeaseLost
+            self.update(stage=stage, done=done, total=total)
 
     @contextmanager
     def finishing(self, **fields: Any) -> Iterator[None]:
@@ -107,8 +121,7 @@ class Lease:
         Store the result in the block, which only the latest attempt enters.
         """
         with transaction.atomic():
-            if not self.held.update(state=State.DONE, finished_at=timezone.now(), **fields):
-                raise LeaseLost
+            self.update(state=State.DONE, finished_at=timezone.now(), **fields)
             yield
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from django.core.exceptions import ValidationError
-
 from common.long_jobs import JobFailed, Lease
 from curation.models import ProjectJob
 from curation.output import gold
@@ -27,5 +25,3 @@ def run_job(job: ProjectJob, lease: Lease) -> None:
         _WORK[job.kind](job, lease)
     except FormatError as error:
         raise JobFailed(str(error)) from None
-    except ValidationError as error:
-        raise JobFailed(" ".join(error.messages)) from None

@@ -9,18 +9,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from challenges.audit import Actor
-from common.long_jobs import Lease, LeaseLost, Runner, fail
-from curation.models import CorpusPart, Project, ProjectJob, Round
+from common.long_jobs import Lease, Runner, fail
+from curation.models import Project, ProjectJob, Round
 from scheduler.locks import yield_write_lock
 
 RUNNER = Runner(ProjectJob, "curation.job_process.run_job", one_per="project")
 MAX_WARNINGS = 100
-
-
-def delete_project_uploads() -> None:
-    unneeded = CorpusPart.objects.exclude(job__state__in=ProjectJob.UNFINISHED)
-    if ids := list(unneeded.values_list("pk", flat=True)[:8]):  # Only a few, to hold SQLite's lock briefly.
-        CorpusPart.objects.filter(pk__in=ids).delete()
 
 
 @contextmanager
@@ -59,8 +53,7 @@ def retry(job: ProjectJob, by: Actor) -> ProjectJob:
 def job_transaction(lease: Lease) -> Iterator[None]:
     """Run one short transaction of a job. Raise `LeaseLost` if another attempt has taken the job over."""
     with transaction.atomic():
-        if not lease.held.update(error=""):
-            raise LeaseLost
+        lease.update(error="")
         yield
     yield_write_lock()
 

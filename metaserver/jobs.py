@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from django.db import close_old_connections, connection
@@ -19,11 +19,11 @@ from django.db.models import QuerySet
 from challenges import mail, webhooks
 from challenges.models import QueuedMail, QueuedPost
 from common.bulk_writes import select_rows
+from common.long_jobs import delete_used_parts
 from consensus.models import AnnotationQuery, Silver
 from consensus.queries import delete_expired
 from consensus.silver.control import advance_silver_corpora, remove_discarded
 from curation.editor.operations import finish_abandoned_operations
-from curation.jobs import delete_project_uploads
 from curation.models import CorpusPart, Operation
 from documents.models import UploadPart
 from evaluation.live.periodic_job import update_live_scores
@@ -36,7 +36,6 @@ from evaluation.runs.models import QueueRunJob, Ranking
 from evaluation.runs.periodic_job import follow_runs
 from evaluation.runs.queue_runs import make_queue_runs
 from metaserver.long_jobs import start_long_jobs
-from organizer.imports import delete_imported_uploads
 from scheduler.models import Canary, Gap, Heartbeat, Queue, Request, Response
 from scheduler.planning.periodic_job import PlanningJob
 from scheduler.queues.results import end_queues
@@ -89,9 +88,9 @@ EVALUATION = (
     Job("send-alerts", send_alerts, [Outage.objects.all(), Alert.objects.all()], 2),
     Job("send-mail", mail.send_queued, [QueuedMail.objects.all()]),
     Job("post-alerts", webhooks.post_queued, [QueuedPost.objects.all()], 2),
-    Job("tend-imports", delete_imported_uploads, [UploadPart.objects.all()]),
+    Job("tend-imports", partial(delete_used_parts, UploadPart, "corpus_import"), [UploadPart.objects.all()]),
     Job("tend-runs", follow_runs, [Ranking.objects.all()]),
-    Job("tend-projects", delete_project_uploads, [CorpusPart.objects.all()]),
+    Job("tend-projects", partial(delete_used_parts, CorpusPart, "job"), [CorpusPart.objects.all()]),
     Job("finish-operations", finish_abandoned_operations, [Operation.objects.filter(state__in=Operation.WRITING)]),
     Job("end-queues", end_queues, [Queue.objects.filter(state__in=Queue.UNFINISHED)]),
     Job("mail-queue-failures", mail_failures, [Queue.objects.exclude(mail_due_at=None)], 2),

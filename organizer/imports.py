@@ -24,7 +24,7 @@ from documents.blinding import is_hidden_from
 from documents.corpus_import import Progress, import_corpus
 from documents.eutils import TURNED_OFF
 from documents.gold import check_spelling
-from documents.models import CorpusImport, UploadPart
+from documents.models import CorpusImport
 from organizer import corpora, gold_files
 from scheduler.locks import yield_write_lock
 from textmining.files.corpus import load_texts
@@ -186,13 +186,6 @@ def cancel_import(job: CorpusImport, by: Actor) -> bool:
     return cancelled
 
 
-def delete_imported_uploads() -> None:
-    """A periodic job. It deletes a few parts at a time, so that SQLite's lock is never held for long."""
-    finished = UploadPart.objects.exclude(corpus_import__state__in=CorpusImport.UNFINISHED)
-    if ids := list(finished.values_list("pk", flat=True)[:8]):
-        UploadPart.objects.filter(pk__in=ids).delete()
-
-
 def run_import(job: CorpusImport, lease: Lease) -> None:
     try:
         _import_corpus(job, lease)
@@ -201,8 +194,6 @@ def run_import(job: CorpusImport, lease: Lease) -> None:
     except NeedsConfirmation as error:
         advice = "To go on, import it again and allow published results to change (in the API, with ?confirm=true)."
         raise JobFailed(f"{error} {advice}") from None
-    except ValidationError as error:
-        raise JobFailed(" ".join(error.messages)) from None
 
 
 def _import_corpus(job: CorpusImport, lease: Lease) -> None:

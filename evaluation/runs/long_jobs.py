@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from challenges.models import Task
-from common.long_jobs import JobFailed, Lease, LeaseLost, State, describe_error, fail
+from common.long_jobs import JobFailed, Lease, State, describe_error, fail
 from documents.corpus_import import Progress
 from documents.models import Dataset
 from evaluation.reports.access import store_report
@@ -164,8 +164,7 @@ def _rescore(dataset: Dataset, lease: Lease) -> None:
             fail(ScoringJob.objects.filter(run=run), describe_error(error, f"rescoring of run {run.pk}"))
             continue
         with transaction.atomic():
-            if not lease.held.update(done=number + 1):
-                raise LeaseLost
+            lease.update(done=number + 1)
             store_result(run, scorer, scored)
 
 

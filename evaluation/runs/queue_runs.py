@@ -1,9 +1,8 @@
 """Turns the answers of each finished queue into a run, with a periodic job that queues a long job for each."""
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from common.long_jobs import JobFailed, Lease, Runner, State
+from common.long_jobs import Lease, Runner, State
 from evaluation.runs.models import QueueRunJob
 from evaluation.runs.submissions import save_queue_run
 from scheduler.models import Request
@@ -34,10 +33,7 @@ def make_run(job: QueueRunJob, lease: Lease) -> None:
         # The queue may have been reset or reopened meanwhile.
         unchanged = Queue.objects.filter(pk=queue.pk, ended_at=job.ended_at, awaits_run=True)
         if unchanged.update(awaits_run=False):
-            try:
-                run = save_queue_run(queue.dataset, queue.entry, predictions, is_test=queue.is_test, at=job.ended_at)
-            except ValidationError as error:
-                raise JobFailed(" ".join(error.messages)) from None
+            run = save_queue_run(queue.dataset, queue.entry, predictions, is_test=queue.is_test, at=job.ended_at)
             Queue.objects.filter(pk=queue.pk).update(run_id=run.pk)
 
 

@@ -22,7 +22,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from common.long_jobs import Lease, LeaseLost, Runner, State, fail
+from common.long_jobs import Lease, Runner, State, fail
 from common.turns import can_give_up_turn, sleep_without_turn
 from scheduler.locks import yield_write_lock
 from scheduler.runtime.health import read_role_health
@@ -139,8 +139,7 @@ def run_call(call: WorkerCall, lease: Lease) -> None:
     for number, part in enumerate(_compute_parts(function, bytes(arguments))):
         packed = zlib.compress(part, 1 if call.is_download else 0)
         with transaction.atomic():
-            if not lease.held.update(done=number + 1):
-                raise LeaseLost
+            lease.update(done=number + 1)
             call.parts.create(attempt=call.attempts, number=number, data=packed)
         yield_write_lock()
 

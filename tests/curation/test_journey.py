@@ -9,10 +9,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.urls import reverse
 
-from curation.jobs import delete_project_uploads
 from curation.models import CorpusPart, Project, Workspace
 from documents.gold import load_gold_documents
 from documents.models import AnnotationSet, Dataset
+from metaserver.jobs import EVALUATION
 from tests.curation.factories import annotate, list_annotations, mark_done, run_waiting_jobs
 
 FILES = {
@@ -59,7 +59,7 @@ def test_through_the_pages(people):
     post("new-project", name="Drugs", guidelines="Mark <b>drugs</b>.", one_class="on")
     id = Project.objects.get().pk
     post("corpus", id, files=uploads(), provider="abstracts")
-    delete_project_uploads()
+    next(job for job in EVALUATION if job.name == "tend-projects").run()
     assert "Added 3 documents." in read("project", id) and not CorpusPart.objects.exists()
     for name in ("Chemical", "Disease"):
         post("new-class", id, name=name, colour="#112233")

@@ -16,6 +16,7 @@ from challenges.models import User
 from common import long_jobs
 from documents import eutils
 from documents.models import CorpusImport, Dataset, UploadPart
+from metaserver.jobs import EVALUATION
 from organizer import imports
 from organizer.challenge_file.loader import apply_file
 from organizer.imports import IMPORTS
@@ -58,7 +59,7 @@ def test_a_corpus_with_separate_gold_gets_a_report_that_names_the_uploaded_file(
     assert call(people.organizer, "get", "corpora/new/")["has_gold"]
     assert "gold.tsv, line 2" in people.organizer.get(f"{SETUP}imports/{queued['id']}/").text
     for _ in range(UploadPart.objects.count()):
-        imports.delete_imported_uploads()
+        next(job for job in EVALUATION if job.name == "tend-imports").run()
     assert not UploadPart.objects.exists()
 
 
