@@ -92,17 +92,15 @@ def _match_stored_texts(
 
 
 def _trim(source: model.Document) -> model.Document:
-    return replace(source, sections=_drop_last_line_break(source.sections))
-
-
-def _drop_last_line_break(sections: list[model.Section]) -> list[model.Section]:
-    if len(sections) != 2:
-        return sections
-    title, abstract = sections
+    """Drop the line breaks at the end of a title and abstract."""
+    if len(source.sections) != 2:
+        return source
+    title, abstract = source.sections
     if abstract.text:
-        return [title, replace(abstract, text=abstract.text.rstrip("\n"))]
+        return replace(source, sections=[title, replace(abstract, text=abstract.text.rstrip("\n"))])
     text = title.text.rstrip("\n")
-    return [replace(title, text=text), replace(abstract, offset=abstract.offset - len(title.text) + len(text))]
+    abstract = replace(abstract, offset=abstract.offset - len(title.text) + len(text))
+    return replace(source, sections=[replace(title, text=text), abstract])
 
 
 def _compute_digest(value: object) -> str:

@@ -48,7 +48,8 @@ def update_live_scores(seconds: float = SECONDS_PER_RUN, *, throttle: bool = Tru
     stop_at = time.monotonic() + seconds
     for entry in entries:
         datasets, challenge = gold[entry.challenge_id], entry.challenge_id
-        cursor = getattr(entry, "scoring_cursor", None) or _create_cursor(entry)
+        if (cursor := getattr(entry, "scoring_cursor", None)) is None:
+            cursor, _ = ScoringCursor.objects.get_or_create({"planned_at": first_attempts.EVER}, entry=entry)
         own = [period for period in periods if period.challenge_id == challenge]
         corpora = {dataset.corpus_id for dataset in datasets}
         is_outdated = cursor.catching_up or first_attempts.find_outdated_since(cursor, corpora, own) is not None
@@ -79,10 +80,6 @@ def _get_entries(challenges: Iterable[int], until: datetime) -> QuerySet[Entry]:
         is_recounting=Exists(recounts),
         has_void=Exists(void_documents) | Exists(first_attempts.get_unread_requests().filter(outcome=Outcome.VOID)),
     ).order_by(F("scoring_cursor__rests_until").asc(nulls_first=True), "pk")
-
-
-def _create_cursor(entry: Entry) -> ScoringCursor:
-    return ScoringCursor.objects.get_or_create({"planned_at": first_attempts.EVER}, entry=entry)[0]
 
 
 def _read_new_outcomes(

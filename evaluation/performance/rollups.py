@@ -145,10 +145,7 @@ def read_edge_requests(
 
 def split_period(period: TimeSpan, grains: Sequence[Grain] = (Grain.DAY, Grain.HOUR)) -> Iterator[PeriodPart]:
     """Split the period into whole days, whole hours, and partial hours, whose grain is None."""
-    return _split_by_grains(max(period.starts_at, _EPOCH), min(period.ends_at, _END), list(grains))
-
-
-def _split_by_grains(since: datetime, until: datetime, grains: list[Grain]) -> Iterator[PeriodPart]:
+    since, until = max(period.starts_at, _EPOCH), min(period.ends_at, _END)
     if since >= until:
         return
     if not grains:
@@ -160,10 +157,10 @@ def _split_by_grains(since: datetime, until: datetime, grains: list[Grain]) -> I
     last = get_bucket_start(until, grain)
     if first < last:
         yield grain, TimeSpan(first, last)
-        yield from _split_by_grains(since, first, finer)
-        yield from _split_by_grains(last, until, finer)
+        yield from split_period(TimeSpan(since, first), finer)
+        yield from split_period(TimeSpan(last, until), finer)
     else:
-        yield from _split_by_grains(since, until, finer)
+        yield from split_period(TimeSpan(since, until), finer)
 
 
 def pair_with_summaries(requests: Sequence[Request]) -> Iterator[tuple[Request, ResponseSummary | None]]:

@@ -51,10 +51,8 @@ def _find_later_faults(error: FormatError, files: list[File], kind: str, format:
     reported = [Problem(each.place, each.message) for each in (error, *error.later)]
     if error.reached_the_end:
         return sort_problems(reported)
-    faults, stop_notice = (
-        [(error.place, error.message)],
-        [Problem("", "Reading stopped there. More faults may follow.")],
-    )
+    faults = [(error.place, error.message)]
+    stop_notice = [Problem("", "Reading stopped there. More faults may follow.")]
     blanked = {file.place: file for file in files}
     for _ in range(min(MAX_LISTED - 2, _REREAD_BYTES // (sum(len(file.data) for file in files) + 1))):
         match = _AT_A_LINE.fullmatch(faults[-1][0])

@@ -139,9 +139,8 @@ class RankingTable:
         """The imported runs, best first. A run that was scored with another gold than the ranking is left out."""
         comparable = Q(source=Run.Source.IMPORTED, withdrawn_at=None, result__basis=self.basis)
         rows = []
-        for run in (
-            self.dataset.runs.filter(comparable).select_related("result").defer("result__figures").order_by("pk")
-        ):
+        runs = self.dataset.runs.filter(comparable).select_related("result").defer("result__figures")
+        for run in runs.order_by("pk"):
             value, sd, interval = (run.result.estimate[name] for name in ("value", "sd", "interval"))
             rank = self.standings.rank_outside_run(value, sd).rank if self.standings and self.rows else None
             named = {"id": run.pk, "run": run.name, "origin": run.origin, "rank": rank}

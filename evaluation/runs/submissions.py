@@ -1,7 +1,6 @@
 """Saves and withdraws runs, within the task's dates and limits."""
 
 import hashlib
-from collections.abc import Sequence
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
@@ -15,13 +14,12 @@ from challenges.models import Participation, Task, User
 from common.templatetags.figures import instant
 from documents.models import Dataset
 from evaluation.published_results import guard_published_results
-from evaluation.runs.content import pack_files, pack_predictions
+from evaluation.runs.content import pack_predictions
 from evaluation.runs.file_checks import summarize_run
 from evaluation.runs.models import Run, RunContent, ScoringJob
 from evaluation.runs.standings import create_ranking, mark_ranking_outdated
 from scheduler.queues.rules import MAX_TEST_SERVERS
 from servers.models import Entry
-from textmining.files.sources import Upload
 from textmining.model import Collection
 
 
@@ -51,12 +49,10 @@ def explain_closed(task: Task, at: datetime) -> str:
     return "Final submission opens once the task is published."
 
 
-def save_run(run: Run, predictions: Collection, files: Sequence[Upload] = ()) -> Run:
+def save_run(run: Run, predictions: Collection) -> Run:
     """Store a run that needs no check."""
     run.summary = run.summary or summarize_run(predictions, run.dataset.task.kind)
-    return save_packed_run(
-        run, RunContent(data=pack_predictions(predictions), files=pack_files(files) if files else None)
-    )
+    return save_packed_run(run, RunContent(data=pack_predictions(predictions)))
 
 
 def save_packed_run(run: Run, content: RunContent, *, replaces: int | None = None, mail: bool = False) -> Run:

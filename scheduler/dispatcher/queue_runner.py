@@ -4,8 +4,7 @@ import asyncio
 import dataclasses
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -63,11 +62,8 @@ class _QueueSettings:
 
     def __init__(self, queue_id: int) -> None:
         queue = Queue.objects.select_related(*rules.RELATED).get(pk=queue_id)
-        self.read_at, self.current_occurrence_id, self.provider = (
-            time.monotonic(),
-            queue.current_occurrence_id,
-            queue.corpus.provider,
-        )
+        self.read_at, self.current_occurrence_id = time.monotonic(), queue.current_occurrence_id
+        self.provider = queue.corpus.provider
         self.recipient = store.read_recipient(queue.entry_id)
         self.dataset, self.closes_at = queue.dataset, rules.get_closing_time(queue)
         self.is_blocked = bool(self.recipient.stopped or rules.find_obstacle(queue, timezone.now()))
@@ -76,10 +72,8 @@ class _QueueSettings:
 
     def are_current_for(self, queue: Queue) -> bool:
         """The server can be edited during a pause, so a new run of the queue reads the settings again."""
-        return (
-            self.current_occurrence_id == queue.current_occurrence_id
-            and time.monotonic() - self.read_at < SETTINGS_KEPT_FOR
-        )
+        is_recent = time.monotonic() - self.read_at < SETTINGS_KEPT_FOR
+        return is_recent and self.current_occurrence_id == queue.current_occurrence_id
 
     def is_open_at(self, instant: datetime) -> bool:
         return self.closes_at is None or instant < self.closes_at
@@ -110,9 +104,8 @@ class QueueRunner:
             settings = self._settings = _QueueSettings(self._id)
         # A team may halt its server and switch it off at once.
         settings.is_blocked |= before["entry_state"] != Entry.State.ONLINE
-        step = self._check_open_request(queue, settings, is_monitoring) or self._send_next(
-            queue, settings, is_monitoring
-        )
+        waiting = self._check_open_request(queue, settings, is_monitoring)
+        step = waiting or self._send_next(queue, settings, is_monitoring)
         if changed := {name: value for name, value in vars(queue).items() if value != before[name]}:
             update_rows(Queue, {queue.pk: changed})
         return step
@@ -131,9 +124,8 @@ class QueueRunner:
                 queue.seconds += (seen_at - answer.planned_at).total_seconds()
         elif not (request := Request.objects.select_related("version").get(pk=queue.request_id)).outcome:
             if not (is_monitoring and _give_up_if_lost(request, queue, now)):
-                return QueueStep(
-                    awaits_response=request.transport.keep_waiting(request, settings.recipient.allowance, now)
-                )
+                keeps_waiting = request.transport.keep_waiting(request, settings.recipient.allowance, now)
+                return QueueStep(awaits_response=keeps_waiting)
         elif request.outcome != Outcome.VOID:
             schedule_mail(queue, now)
             if awaits_result(queue):
@@ -144,12 +136,8 @@ class QueueRunner:
 
     def _send_next(self, queue: Queue, settings: _QueueSettings, is_monitoring: bool) -> QueueStep:
         now, position = timezone.now(), queue.current
-        if (
-            queue.state != Queue.State.RUNNING
-            or position is None
-            or settings.is_blocked
-            or not settings.is_open_at(now)
-        ):
+        is_running = queue.state == Queue.State.RUNNING and not settings.is_blocked
+        if not is_running or position is None or not settings.is_open_at(now):
             return QueueStep(over=True)
         if not is_monitoring or (queue.retry_at and now < queue.retry_at):
             return QueueStep()
@@ -238,22 +226,20 @@ class QueueTasks:
     async def _advance(self, runner: QueueRunner) -> QueueStep:
         while True:
             try:
-                async with self._pace_steps():
-                    return await self._commit_with(partial(runner.advance, self._is_monitoring()))
+                return await self._commit_step(runner)
             except DatabaseError as error:
                 logger.warning("The database failed: %s", error)
             except Exception:
                 logger.exception("A queue could not go on, and will be tried again.")
             await asyncio.sleep(1)
 
-    @asynccontextmanager
-    async def _pace_steps(self) -> AsyncIterator[None]:
+    async def _commit_step(self, runner: QueueRunner) -> QueueStep:
         """Pause between steps. Otherwise fast queues would keep SQLite's write lock from all other writers."""
         async with self._stepping:
             if (pause := self._next_step_at - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
             began = time.monotonic()
-            yield
-            self._next_step_at = time.monotonic() + min(
-                LONGEST_PAUSE, (time.monotonic() - began) * PAUSE_PER_BUSY_SECOND
-            )
+            step = await self._commit_with(partial(runner.advance, self._is_monitoring()))
+            ended = time.monotonic()
+            self._next_step_at = ended + min(LONGEST_PAUSE, (ended - began) * PAUSE_PER_BUSY_SECOND)
+            return step

@@ -15,6 +15,7 @@ from scheduler.gateway.request_cache import RequestCache
 from scheduler.gateway.server import get_arrival_time, get_wait_start
 from scheduler.gateway.store import Callback, commit_callbacks, list_callback_protocols
 from scheduler.models import Gap
+from scheduler.results.body_compression import pack
 from scheduler.runtime.body_parsers import ParsedCallback, parse_and_compress_callback
 from scheduler.runtime.clock import LoopMonitor, PendingGap
 from scheduler.runtime.database_thread import DatabaseThread, GroupCommit
@@ -91,7 +92,7 @@ class CallbackReceiver:
 
     async def _parse(self, data: bytes | CallbackError, format: str, key: str) -> ParsedCallback:
         if isinstance(data, CallbackError):
-            return ParsedCallback.without_body(data)
+            return ParsedCallback(pack(b""), data)
         senders = self._cache.list_credentials(key)
         if len(data) <= MAX_BYTES_PARSED_INLINE:
             return parse_and_compress_callback(data, format, senders)

@@ -112,9 +112,8 @@ class RequestCache:
 
     def expects_callback(self, request_id: int, key: str, caller: str) -> bool:
         """Count the callback, and say whether an open request explains it."""
-        if (
-            open_request := self._open_requests.get(request_id)
-        ) is None or open_request.server_id not in self.servers_with(key):
+        open_request = self._open_requests.get(request_id)
+        if open_request is None or open_request.server_id not in self.servers_with(key):
             return self._is_behind()
         open_request.callbacks += 1
         self._tracer.note_callback(open_request.server_id, caller)
@@ -235,12 +234,10 @@ class RequestCache:
             self._texts[key].kept_until = max(self._texts[key].kept_until, update.upcoming_until)
         for request in update.due:
             is_new = request.id not in self._open_requests
-            self._open(
-                request.id,
-                OpenRequest(
-                    request.server_id, request.provider, request.to_fetch, request.planned_at, now, request.team_id
-                ),
+            opened = OpenRequest(
+                request.server_id, request.provider, request.to_fetch, request.planned_at, now, request.team_id
             )
+            self._open(request.id, opened)
             self._open_requests[request.id].deadline = request.deadline
             for id in request.documents:
                 cached = self._texts[request.provider, id]

@@ -19,10 +19,6 @@ class ParsedCallback(NamedTuple):
     compressed_body: bytes
     reading: CallbackBody | CallbackError
 
-    @classmethod
-    def without_body(cls, error: CallbackError) -> "ParsedCallback":
-        return cls(pack(b""), error)
-
 
 def parse_and_compress_callback(data: bytes, format: str, senders: Sequence[Target] = ()) -> ParsedCallback:
     """Mask the senders' tokens and headers in what is stored, unless that would change an annotation."""

@@ -3,7 +3,8 @@
 from challenges.audit import page_actor
 from challenges.models import User
 from documents.gold import publish_gold
-from evaluation.runs.models import Run
+from evaluation.runs.content import pack_files
+from evaluation.runs.models import Run, RunContent
 from evaluation.runs.periodic_job import SCORING
 from evaluation.runs.submissions import save_run
 from tests.support.rows import at
@@ -28,7 +29,8 @@ def make_set(task, slug, gold, split="development"):
 def score_run(dataset, name, predictions, team=None, **fields):
     """Save and score a run, and return its report."""
     run = Run(dataset=dataset, name=name, team=team, **{"source": "file", "final": dataset.blinded} | fields)
-    save_run(run, Collection(predictions), [Upload("run.txt", b"As it was sent.")])
+    save_run(run, Collection(predictions))
+    RunContent.objects.filter(run=run).update(files=pack_files([Upload("run.txt", b"As it was sent.")]))
     SCORING.run_waiting()
     return Run.objects.get(pk=run.pk).report
 
