@@ -61,7 +61,6 @@ def check_that_a_refresh_keeps_the_readers_place(page):
     page.wait_for_url(re.compile("sort=median"))
     page.locator("#show-values-live-load").click()
     page.get_by_role("button", name="What p95 means").press("Enter")
-    page.locator("#metrics-table-sort-p95").focus()
     place = """() => [document.activeElement.id, document.getElementById("metrics-table").scrollLeft > 0,
         document.getElementById("values-live-load").open, document.querySelector("[aria-sort] a").id, scrollY > 0]"""
 
@@ -70,9 +69,10 @@ def check_that_a_refresh_keeps_the_readers_place(page):
             page.locator("#metrics-table tbody").text_content()
         )
 
-    assert page.evaluate(place) == ["metrics-table-sort-p95", True, True, "metrics-table-sort-median", True]
+    assert page.evaluate(place) == ["explain-metrics-table-p95", True, True, "metrics-table-sort-median", True]
     expect(page.locator("#about-metrics-table-p95")).to_be_visible()
-    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    expect(page.locator("#about-metrics-table-p95")).to_be_hidden()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
