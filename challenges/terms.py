@@ -7,11 +7,13 @@ was ever accepted for the team, so that a correction of the terms does not inter
 import hashlib
 from datetime import datetime
 
+from django.conf import settings
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
 from django.db.models import F, Min, Q, QuerySet
+from django.urls import reverse
 
-from challenges import audit
+from challenges import audit, mail
 from challenges.access import challenges_organized_by
 from challenges.models import Challenge, Team, TermsAcceptance, User
 
@@ -76,6 +78,13 @@ def teams_yet_to_accept(teams: QuerySet[Team], challenge: Challenge) -> QuerySet
     return (
         teams.filter(pk__in=entered).exclude(Q(pk__in=accepted) | Q(pk__in=_baseline_teams(challenge))).order_by("name")
     )
+
+
+def ask_teams_to_accept(challenge: Challenge) -> None:
+    members = User.objects.filter(is_active=True, teams__in=teams_yet_to_accept(Team.objects.all(), challenge))
+    url = settings.PUBLIC_URL + reverse("terms", args=[challenge.slug])
+    body = f"{challenge.name} has new terms. To get its data, one member of your team must accept them:\n\n{url}\n"
+    mail.queue(members.values_list("email", flat=True), f"[{challenge.name}] Please accept the new terms", body)
 
 
 def may_accept(user: User, challenge: Challenge) -> bool:

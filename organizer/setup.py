@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 
-from challenges import invitations, mail, rate_limits
+from challenges import invitations, mail, rate_limits, terms
 from challenges.audit import Actor, record
 from challenges.models import Challenge, Invitation, Phase, Task, User
 from common.templatetags.figures import instant
@@ -49,8 +49,12 @@ def save_challenge(challenge: Challenge, values: Mapping[str, Any], by: Actor) -
     if texts.get("terms") and not challenge.terms and challenge.pk and _is_sending(challenge):
         # The load would stop at once, and a server that is failing could not show that it has recovered.
         raise ValidationError({"terms": "Terms cannot be added while a window or a queue is sending requests."})
+    old_terms = challenge.terms
     with guard_published_results(challenge, by):
-        return audited_changes.save(challenge, challenge, {**values, **texts}, by, "challenge")
+        changed = audited_changes.save(challenge, challenge, {**values, **texts}, by, "challenge")
+    if challenge.terms != old_terms:
+        terms.ask_teams_to_accept(challenge)
+    return changed
 
 
 def _is_sending(challenge: Challenge) -> bool:

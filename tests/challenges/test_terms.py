@@ -19,6 +19,7 @@ from scheduler.queues import control
 from servers.models import Server
 from tests.permissions.crawler import Crawler, list_routes
 from tests.permissions.sample import SampleChallenge
+from tests.support.mailbox import send_all_queued
 from tests.support.rows import at, make_occurrence, make_request
 from textmining.consensus.merge import VotingRule
 from textmining.model import Collection, Document, Mention, title_and_abstract
@@ -140,6 +141,16 @@ def test_a_challenge_file_sets_the_terms_and_keeps_them_if_it_names_none(db, tmp
     assert apply("") == ("", False)
     assert apply('public = true\nterms = """\nCite us.\n"""') == apply("") == ("Cite us.", True)
     assert apply('terms = ""') == ("", True)
+
+
+def test_teams_get_one_mail_when_the_terms_change(people, mailbox):
+    for text in ("Cite us.", "Cite us.", ""):
+        set_terms(people, text)
+    send_all_queued()
+
+    members = User.objects.filter(teams__participations__challenge=people.challenge)
+    assert sorted(each["To"] for each in mailbox.messages) == sorted(each.email for each in members)
+    assert mailbox.link_for("member@example.org").endswith(f"{PAGES}terms/")
 
 
 def test_terms_cannot_be_added_while_a_window_is_sending(people):
