@@ -54,8 +54,8 @@ def organizer_steps(challenge: Challenge) -> dict[str, Any]:
         ),
         Step(
             has_task or Window.objects.filter(phase__challenge=challenge).exists(),
-            "Schedule load, or publish a task",
-            "A window sends the texts to servers. A published task takes uploaded runs.",
+            "Schedule load, or open a task",
+            "A window sends the texts to servers. An open task takes uploaded runs.",
             link("setup") + "#windows",
         ),
         Step(

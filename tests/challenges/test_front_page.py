@@ -69,7 +69,7 @@ def list_open_steps(client, path):
 
 def test_an_organizers_steps_end_once_the_needed_ones_are_done(people):
     for path in ("/challenges/trial/", "/challenges/trial/setup/"):
-        assert list_open_steps(people.organizer, path) == ["Describe the challenge", "Schedule load, or publish a task"]
+        assert list_open_steps(people.organizer, path) == ["Describe the challenge", "Schedule load, or open a task"]
 
     make_window(people.challenge)
 
