@@ -256,5 +256,7 @@ def find_awaited_entries(since: datetime) -> set[int]:
 
 
 def find_answered(request_ids: list[int]) -> list[int]:
-    accepted = Response.objects.filter(verdict=Response.Verdict.ACCEPTED).values_list("request", flat=True)
-    return [id for chunk in chunks(request_ids) for id in accepted.filter(request__in=chunk)]
+    query = f"SELECT request_id FROM scheduler_response WHERE verdict = '{Response.Verdict.ACCEPTED}' AND request_id IN"
+    return [
+        id for ids in chunks(request_ids) for (id,) in select_rows(f"{query} ({', '.join(['%s'] * len(ids))})", *ids)
+    ]

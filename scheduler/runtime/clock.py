@@ -80,4 +80,5 @@ def prepare_timed_process() -> None:
     # The database thread may then keep the event loop from taking a timestamp for 1 ms rather than 5.
     sys.setswitchinterval(0.001)
     gc.freeze()
+    gc.set_threshold(10_000)  # under load, collecting as often as usual would cost a tenth of the rate
     raise_open_file_limit()
