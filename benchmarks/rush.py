@@ -47,12 +47,13 @@ class Rush:
 
     def measure(self, name: str, load: Callable[[], str], idle: dict[str, float]) -> list[str]:
         """Load a page five times a second during the load. Each time is divided by that page's idle time."""
-        ratios, megabytes, before = [], [0.0], self.count_requests()
+        ratios, slowest, megabytes, before = [], 0.0, [0.0], self.count_requests()
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(load)
             while not running.done():
                 for page in PAGES:
-                    ratios.append(self.time_page(page) / idle[page])
+                    ratios.append((seconds := self.time_page(page)) / idle[page])
+                    slowest = max(slowest, seconds)
                     time.sleep(0.2)
                 with suppress(OSError, IndexError):  # a job's process may end meanwhile
                     megabytes.append(self.bench.megabytes())
@@ -63,7 +64,7 @@ class Rush:
         )
         due, lost = (now - then for now, then in zip(self.count_requests(), before, strict=True))
         pages = f"{median(ratios):.1f} / {percentile(ratios, 95):.1f} / {max(ratios):.1f}"
-        return [name, pages, f"{lost} of {due:,}", f"{max(megabytes):,.0f}", result]
+        return [name, pages, f"{slowest:.2f}", f"{lost} of {due:,}", f"{max(megabytes):,.0f}", result]
 
     def count_requests(self) -> tuple[int, int]:
         [(due, lost)] = self.bench.sql(
@@ -139,6 +140,11 @@ def second_worker(bench: Bench, killed_after: float, notes: list[str]) -> Iterat
         notes.append(f"The second worker finished {ended} jobs and was killed. Scorings taken over: {repeated}")
 
 
+def _wait() -> str:
+    time.sleep(15)
+    return "For comparison: a page is slower after a pause than when it is loaded again at once"
+
+
 def run(set_up: str, teams: int, requests: int) -> Iterator[Sequence[str]]:
     with installed(set_up) as bench, running_fleet(bench.gateway_port, SERVERS) as fleet:
         rush = Rush(bench, teams, requests)
@@ -147,6 +153,7 @@ def run(set_up: str, teams: int, requests: int) -> Iterator[Sequence[str]]:
         bench.apply_load(fleet.ports, window, deadline=10, heartbeat=10)
         wait_for(lambda: rush.count_requests()[0], "the window to open")
         idle = {page: median(rush.time_page(page) for _ in range(15)) for page in PAGES}
+        yield rush.measure("None", _wait, idle)
         yield rush.measure(f"{DOWNLOADS} downloads of {requests:,} rows", rush.download_all, idle)
         yield rush.measure(f"{DOWNLOADS} downloads and {PAUSED_UPLOADS} uploads, all paused", rush.pause, idle)
         notes: list[str] = []
@@ -166,7 +173,7 @@ def main() -> None:
     parser.add_argument("--set-up", choices=SET_UPS)
     given = parser.parse_args()
     pages = "Pages against idle: median / p95 / worst (target 3)"
-    heading("Set-up", "Load", pages, "Requests lost (target 0)", "Peak memory, MB", "Result")
+    heading("Set-up", "Load", pages, "Slowest page, s", "Requests lost (target 0)", "Peak memory, MB", "Result")
     for set_up in [given.set_up] if given.set_up else SET_UPS:
         for cells in run(set_up, given.teams, given.rows):
             row(set_up, *cells)
