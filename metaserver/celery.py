@@ -8,6 +8,7 @@ import ssl
 import time
 from typing import Any
 
+import billiard.pool
 from celery import Celery, signals
 from celery.beat import Scheduler
 from django.conf import settings
@@ -23,6 +24,9 @@ STALE_MESSAGE_AFTER = 5
 JOBS_PER_CONNECTION = 10_000
 QUEUE = "metaserver"
 MAX_QUEUED_MESSAGES = 500  # several times what beat sends before a message is stale
+
+# A process whose task ends during shutdown would wait 30 s for its result to be read. We use no results.
+billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10  # tenths of a second
 
 app = Celery("metaserver", broker=settings.REDIS_URL)
 app.conf.update(
