@@ -62,6 +62,7 @@ class _Row(NamedTuple):
     allowance: float = 60
     pattern: str = "regular"
     reason: str = ""
+    is_retry: bool = False
 
 
 def fill(requests: int, first_day: str) -> None:
