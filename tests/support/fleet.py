@@ -39,12 +39,14 @@ class Job:
     arrived: float
     size: int = 0
     annotations: list = field(default_factory=list)
+    fetch_seconds: float = 0
     answered: float | None = None
     reply: dict | None = None
 
     @property
     def seconds(self):
-        return self.answered - self.arrived
+        """The server's own work. A response time leaves out the wait for the documents too."""
+        return self.answered - self.arrived - self.fetch_seconds
 
 
 class _Listener(ThreadingHTTPServer):
@@ -118,7 +120,9 @@ class ScriptedServer:
 
     def _work(self, job):
         began = time.time()
-        for id, title, abstract in self._fetch(job):
+        documents = self._fetch(job)
+        job.fetch_seconds = time.time() - began
+        for id, title, abstract in documents:
             job.size += len(title.encode()) + len(abstract.encode())
             job.annotations += [
                 {
@@ -131,7 +135,7 @@ class ScriptedServer:
                 for section, text in (("T", title), ("A", abstract))
                 for word in LONG_WORD.finditer(text)
             ]
-        time.sleep(max(0, began + self.delay - time.time()))
+        time.sleep(self.delay)
         job.answered = time.time()
         job.reply = self.call_back(job.id, job.annotations)
 
