@@ -179,7 +179,7 @@ def get_columns(keys: str | Sequence[str]) -> list[Column]:
     return [METRIC_COLUMNS[key] for key in (keys.split() if isinstance(keys, str) else keys)]
 
 
-def add_token_column(columns: Sequence[Column], rows: Sequence[Mapping[str, Any]]) -> list[Column]:
+def drop_empty_token_column(columns: Sequence[Column], rows: Sequence[Mapping[str, Any]]) -> list[Column]:
     """Only language models report tokens, so most tables do without that column."""
     has_tokens = any(row.get("tokens_per_document") for row in rows)
-    return [*columns, *get_columns("tokens_per_document" if has_tokens else "")]
+    return [column for column in columns if has_tokens or column.key != "tokens_per_document"]

@@ -28,7 +28,7 @@ from evaluation.dashboard.charts import draw_charts, draw_recent_activity, draw_
 from evaluation.dashboard.time_steps import MAX_STEPS
 from evaluation.forms import SelectionForm
 from evaluation.leaderboard import downloads
-from evaluation.leaderboard.columns import METRIC_COLUMNS, add_token_column, get_columns
+from evaluation.leaderboard.columns import METRIC_COLUMNS, drop_empty_token_column, get_columns
 from evaluation.leaderboard.table import sort_rows
 from evaluation.live.standings import list_server_scores
 from evaluation.performance.cache_verdicts import summarize_canaries
@@ -52,7 +52,7 @@ from textmining.tasks.mentions import Mentions
 RECENT_INCIDENTS = 8
 _GROUPS = {
     "Requests": get_columns("requests answered_share"),
-    "Speed": get_columns("art median p95 p99 mtdv mtsa"),
+    "Speed": get_columns("art median p95 p99 mtdv mtsa tokens_per_document"),
     "Annotations": get_columns("mad"),
     "Reliability": get_columns("outages mtbf mttr availability"),
 }
@@ -71,7 +71,7 @@ def _build_context(request: SignedInRequest, reader: ResultsReader, entries: Que
     metrics = read_metrics(entries, selection.scope, ["times", "lateness"])
     states = status.find_server_states(each.entry for each in metrics)
     rows = [{"id": each.entry.pk, "linked": True, "unranked": None} | each.figures for each in metrics]
-    groups = _GROUPS | {"Speed": add_token_column(_GROUPS["Speed"], rows)}
+    groups = _GROUPS | {"Speed": drop_empty_token_column(_GROUPS["Speed"], rows)}
     sortable = [column for group in groups.values() for column in group]
     return {
         "challenge": reader.challenge,

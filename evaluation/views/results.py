@@ -15,7 +15,7 @@ from evaluation.access import ResultsReader
 from evaluation.dashboard.charts import draw_charts, draw_quality_against_speed
 from evaluation.forms import ExportForm, SelectionForm, build_leaderboard_form
 from evaluation.leaderboard import downloads, server_directory
-from evaluation.leaderboard.columns import add_token_column, get_columns, places
+from evaluation.leaderboard.columns import drop_empty_token_column, get_columns, places
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, build_leaderboard, sort_rows
 from evaluation.live.shared_documents import INTERVAL_SAMPLES
@@ -33,7 +33,7 @@ _INTERVAL = Column(
     f"With fewer than {FEW_DOCUMENTS} documents it is too narrow.",
 )
 _QUALITY = [*QUALITY[:2], _INTERVAL, *QUALITY[2:], *get_columns("scored_documents charged_time answered_share")]
-_SPEED = [column for column in SPEED if column.key != "days_observed"]
+_SPEED = [column for column in SPEED if column.key != "days_observed"] + get_columns("tokens_per_document")
 # The overview shows each table with the charts whose names begin like this.
 _CHARTS_OF_TABLES = {
     "requests": ("requests-",),
@@ -65,7 +65,9 @@ def _build_tables(
         groups[get_title(row)].append(row)
     titles = sorted(groups, key=lambda title: (-sum(not row["unranked"] for row in groups[title]), title))
     return [
-        build_grid({title: columns}, groups[title], sort) | {"title": title, "deciding": deciding} for title in titles
+        build_grid({title: drop_empty_token_column(columns, groups[title])}, groups[title], sort)
+        | {"title": title, "deciding": deciding}
+        for title in titles
     ]
 
 
@@ -97,7 +99,7 @@ def _render_leaderboard(request: HttpRequest, reader: ResultsReader, template: s
         "selection": selection,
         "lead_chart": draw_quality_against_speed(board),
         "quality": _build_tables(_QUALITY, scored, _name_quality_group, sort, board.blind),
-        "speed": _build_tables(add_token_column(_SPEED, rows), rows, _name_speed_group, sort, board.blind),
+        "speed": _build_tables(_SPEED, rows, _name_speed_group, sort, board.blind),
         "reliability": _build_tables(RELIABILITY, rows, lambda row: "", sort, board.blind),
         # The public page is read without scripts, too, and is not refreshed.
         "charts": [] if reader.user else draw_charts(board.metrics, selection),

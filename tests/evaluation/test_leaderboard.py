@@ -8,6 +8,7 @@ from lxml import etree, html
 from pytest import approx
 
 from challenges.models import Challenge
+from evaluation.leaderboard.columns import drop_empty_token_column, get_columns
 from scheduler.models import Request
 from servers.models import Entry, Server
 from tests.evaluation.contest import API, DAY, ROOT, answer, finalize, publish
@@ -80,6 +81,13 @@ def test_each_protocol_has_its_own_table_and_every_column_is_explained(contest):
     for heading in page.xpath("//table[contains(@class, 'grid')]/thead/tr/th[position() > 1]"):
         (explanation,) = page.xpath("//*[@id=$id]", id=heading.find("button").get("popovertarget"))
         assert explanation.text_content().endswith(".")
+
+
+def test_only_a_table_with_a_language_model_has_a_column_of_tokens():
+    columns = get_columns("median tokens_per_document")
+
+    assert drop_empty_token_column(columns, [{"tokens_per_document": None}]) == columns[:1]
+    assert drop_empty_token_column(columns, [{"tokens_per_document": None}, {"tokens_per_document": 90}]) == columns
 
 
 def test_only_an_organizer_marks_a_baseline(contest):
