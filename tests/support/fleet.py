@@ -7,7 +7,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
@@ -63,7 +63,7 @@ class ScriptedServer:
         self.api_key, self.secret = f"key-of-{name}", f"secret-of-{name}"
         self.jobs, self.asked, self.port = {}, [], 0
         self._closing = threading.Event()
-        self._turn = threading.Lock() if serial else nullcontext()
+        self._queue = ThreadPoolExecutor(1) if serial else None  # a lock would not keep the order of arrival
         self.come_up()
 
     def come_up(self):
@@ -114,9 +114,12 @@ class ScriptedServer:
         reply = {"status": 200, "success": call["becalm_key"] == self.secret, "key": self.api_key}
         body = json.dumps(reply | {"data": {"state": "Running", "version": "1"}}).encode()
         handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
-        if job and self.calls_back:
-            with self._turn:
-                self._work(job)
+        if not (job and self.calls_back):
+            return
+        if self._queue:
+            self._queue.submit(self._work, job).result()
+        else:
+            self._work(job)
 
     def _work(self, job):
         began = time.time()
