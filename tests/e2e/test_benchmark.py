@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -41,8 +42,12 @@ def test_ctrl_c_reports_what_was_measured(tmp_path):
     (tmp_path / "stalling.py").write_text(STALLING_TAGGER)
     corpus = ROOT / "metaserver/demo/sample/abstracts.pubtator"
     command = [COMMAND, "benchmark", corpus, "python:stalling:annotate", "--json", "--report", "report.html"]
+    # A shell's background job ignores Ctrl-C, and the command would inherit that.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as process:
         assert "stalled\n" in iter(process.stderr.readline, "")
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate(timeout=30)[0])
