@@ -28,6 +28,7 @@ class Chart:
     keys: Sequence[LegendEntry]
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
+    is_wide: bool = False  # its labels would overlap in a narrow plot, so a narrow page scrolls it
 
     def inline(self) -> str:
         self.draw(canvas := Canvas(self.name))

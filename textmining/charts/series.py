@@ -259,6 +259,5 @@ def build_scatter_chart(
     keys = _build_legend(groups, lambda index, canvas: canvas.dot(0.5, 6, index, 9))
     if any(point.is_muted for point in points):
         keys.append(LegendEntry("Unranked", lambda canvas: _draw_muted_mark(canvas, 0.5, 6)))
-    return Chart(
-        name, title, note, _SCATTER_HEIGHT, _GUTTER, draw, keys, ["Server", "Scored on", upwards, across], rows
-    )
+    headings = ["Server", "Scored on", upwards, across]
+    return Chart(name, title, note, _SCATTER_HEIGHT, _GUTTER, draw, keys, headings, rows, is_wide=True)
