@@ -218,7 +218,7 @@ def draw_quality_against_speed(board: Leaderboard) -> Chart | None:
         "The best servers are at the top left. A vertical line is a score's 95 % interval. "
         "Compare scores only between marks of one kind, and times only within a protocol."
     )
-    axes = {"across": "Penalised response time", "upwards": "Score"}
+    axes = {"across": "Penalised time", "upwards": "Score"}
     return build_scatter_chart(QUALITY_CHART, "Quality against speed", points, show=_format_duration, note=note, **axes)
 
 

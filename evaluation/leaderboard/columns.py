@@ -88,7 +88,7 @@ _ALL = (
         "requests",
         "Requests",
         "Requests that have ended, including those that were excluded as our fault. "
-        "A server has more than others if it joined earlier, or was also sent a whole dataset in a queue.",
+        "A server has more than others if it joined earlier, or if its team had a whole dataset sent to it.",
     )._replace(best="highest"),
     _count_column("answered", "Answered", "A readable response came by the deadline."),
     _count_column("invalid", "Invalid", "Only unreadable responses came by the deadline."),
@@ -117,7 +117,8 @@ _ALL = (
         "verified_share",
         "Verified",
         "The share of the requested documents that came back with at least one annotation that is really in the text. "
-        "It shows that the server read the text. The gold is not used.",
+        "It shows that the server read the text. The gold is not used, so this is no error rate: a document may have "
+        "nothing to find.",
     ),
     _time_column(
         "charged_time",
@@ -154,9 +155,9 @@ _ALL = (
     _count_column(
         "outages",
         "Outages",
-        "How often it was down for three intervals in a row, or failed every request of a scheduled period of load. "
-        "In each interval we ask once whether it is up. It is down if it answers none of that interval's requests, "
-        "or, when none is due, if it fails that check.",
+        "How often it was down for three intervals in a row, or failed every request of a window (a scheduled period "
+        "of load). An interval is the time between two health checks. The server is down if it answers none of the "
+        "interval's requests or, when none is due, if it fails the check.",
         "outages",
     )._replace(best="lowest"),
     _time_column(

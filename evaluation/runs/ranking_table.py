@@ -21,8 +21,8 @@ from evaluation.scoring_setup import get_task_measure
 from textmining.analysis.summary import get_measure_label
 from textmining.charts.chart import Chart
 from textmining.charts.rows import Interval, build_interval_chart
+from textmining.scoring.options import FEW_DOCUMENTS
 
-FEW_DOCUMENTS = 30
 _SPREAD = [
     Column("sd", "SD", float, places, "The standard deviation of the measure over bootstrap samples of the documents."),
     Column("low", "95 % from", float, places, "The lower end of the middle 95 % of those samples."),

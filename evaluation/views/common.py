@@ -57,7 +57,7 @@ def _build_heading(column: Column, sort: str) -> dict[str, Any]:
 def _build_cells(row: Row, columns: Sequence[tuple[Column, bool]]) -> Iterable[dict[str, Any]]:
     for column, first in columns:
         if column.key == "outages" and not row["outages"]:
-            text = f"no outage in {format_duration(row['observed'])}" if row["observed"] else "not monitored"
+            text = f"no outage in {format_duration(row['observed'])}" if row["observed"] else "no data"
             yield {"text": text, "first": first, "span": 3}
         elif column.key not in ("mtbf", "mttr") or row["outages"]:
             yield {"text": column.show(row[column.key]), "first": first, "key": column.key}

@@ -26,12 +26,12 @@ from textmining.analysis.summary import break_down_errors, get_measure_label, ge
 from textmining.charts.chart import Chart
 from textmining.model import Document
 from textmining.scoring.bootstrap import bootstrap
-from textmining.scoring.options import SAMPLES
+from textmining.scoring.options import FEW_DOCUMENTS, SAMPLES
 from textmining.tasks import get_kind
 
 PER_PAGE = 50
 MOST_FREQUENT, WORST_DOCUMENTS = 8, 10
-MAX_DOCUMENTS, CHANGES_PER_PAGE, FEW_DOCUMENTS = 12, 25, 30
+MAX_DOCUMENTS, CHANGES_PER_PAGE = 12, 25
 
 
 def render_report(request: HttpRequest, template: str, report: Report, **context: Any) -> HttpResponse:

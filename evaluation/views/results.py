@@ -19,10 +19,10 @@ from evaluation.leaderboard.columns import drop_empty_token_column, get_columns,
 from evaluation.leaderboard.overview import Overview
 from evaluation.leaderboard.table import QUALITY, RELIABILITY, SPEED, build_leaderboard, sort_rows
 from evaluation.live.shared_documents import INTERVAL_SAMPLES
-from evaluation.runs.ranking_table import FEW_DOCUMENTS
 from evaluation.views.common import build_grid, is_refreshing, refuse_bad_queries
 from textmining.figures import NO_DATA
 from textmining.protocols import PROTOCOLS
+from textmining.scoring.options import FEW_DOCUMENTS
 
 _INTERVAL = Column(
     "interval",
@@ -91,7 +91,7 @@ def _render_leaderboard(request: HttpRequest, reader: ResultsReader, template: s
         return render(request, "evaluation/charts.html", {"charts": draw_charts(board.metrics, selection)})
     own = set(reader.own_entries().values_list("pk", flat=True))
     rows = [row | {"linked": row["id"] in own} for row in board.rows]
-    scored = [
+    scored: list[dict[str, Any]] = [
         row | {"linked": row["id"] in own, "interval": (row["score_low"], row["score_high"])} for row in board.scored
     ]
     context |= {
@@ -99,6 +99,7 @@ def _render_leaderboard(request: HttpRequest, reader: ResultsReader, template: s
         "selection": selection,
         "lead_chart": draw_quality_against_speed(board),
         "quality": _build_tables(_QUALITY, scored, _name_quality_group, sort, board.blind),
+        "has_few_documents": any(row["scored_documents"] < FEW_DOCUMENTS for row in scored if not row["unranked"]),
         "speed": _build_tables(_SPEED, rows, _name_speed_group, sort, board.blind),
         "reliability": _build_tables(RELIABILITY, rows, lambda row: "", sort, board.blind),
         # The public page is read without scripts, too, and is not refreshed.

@@ -22,7 +22,7 @@ from textmining.model import FormatError
 from textmining.progress import show_progress
 from textmining.scoring.files import read_vocabulary, score_files
 from textmining.scoring.label_lists import LIST
-from textmining.scoring.options import MAX_SAMPLES, SAMPLES, SHARED_OPTIONS, Option, OptionError, Options
+from textmining.scoring.options import FEW_DOCUMENTS, MAX_SAMPLES, SAMPLES, SHARED_OPTIONS, Option, OptionError, Options
 from textmining.scoring.results import Difference, DocumentScore, FigureTable, Score, score_data, serialize_ranking
 from textmining.tasks import KINDS, get_kind, parse_options
 
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 _WIDTH = 100
 _EXAMPLES = 5
 _HITS_SHOWN = 10
-_FEW_DOCUMENTS = 30
 _NAMES = {
     **{name: name.upper() for name in ("tp", "fp", "fn", "tn", "f1", "mcc", "ap", "fap")},
     "auc_ipr": "AUC iP/R",
@@ -318,7 +317,7 @@ def _format_heading(score: Score) -> list[str]:
 def _format_sampling(estimate: "Estimate") -> list[str]:
     documents = _format_count(estimate.documents, "document")
     lines = [f"Bootstrap: {estimate.samples:,} samples of {documents}, seed {estimate.seed}"]
-    if estimate.documents < _FEW_DOCUMENTS:
+    if estimate.documents < FEW_DOCUMENTS:
         lines.append("With so few documents, it understates the uncertainty.")
     return lines
 

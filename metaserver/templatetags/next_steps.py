@@ -79,7 +79,7 @@ def team_steps(challenge: Challenge, team: Team) -> dict[str, Any]:
     entries = list(challenge.entries.filter(server__team=team, withdrawn_at=None).order_by("pk"))
     has_run = Run.objects.filter(team=team, dataset__task__challenge=challenge).exists()
     if not entries and challenge.tasks.filter(published=True).exists():
-        hint = "Each task has texts to download. To be measured live, register a server instead."
+        hint = "A run is a file of predictions for a dataset. To be measured live, register a server instead."
         return _build_context([*steps, Step(has_run, "Upload your first run", hint, reverse("tasks", args=[slug]))])
     is_approved = any(entry.approved_at for entry in entries)
     steps += [

@@ -67,7 +67,7 @@ class ImportForm(Form):
         required=False,
         choices=[("test", "Test, blinded"), ("development", "Development, public"), ("training", "Training, public")],
         help_text=(
-            "Teams get the gold of a public dataset once its task is published. A blinded one keeps its gold secret."
+            "Teams get the gold of a public dataset once its task is open. A blinded one keeps its gold secret."
         ),
     )
     gold = FilesField(**_GOLD_OPTIONS, help_text="Choose them here only if they are not in the corpus file.")

@@ -25,8 +25,8 @@ from textmining.charts.series import Point, build_curve_chart, build_scatter_cha
 from textmining.figures import NO_DATA, format_duration, format_figure, format_share, trim_zeros
 from textmining.files.layout import find_line_starts
 from textmining.scoring.bootstrap import SIGNIFICANT, PairedTest
+from textmining.scoring.options import FEW_DOCUMENTS
 
-FEW_DOCUMENTS = 30
 MAX_ERRORS, MAX_FAILURES = 12, 50  # listed for each target
 # In characters. A model that reads only 512 tokens stops at about 2,000.
 _POSITIONS = (0, 100, 250, 500, 1000, 1500, 2000, 3000, 5000, 10_000)

@@ -114,7 +114,7 @@ class Canvas:
     def dot(self, x: float, y: float, index: int, size: float = 6) -> None:
         """Draw a point. Its series decides whether it is round or square, and filled or hollow."""
         colour = series_colour(index)
-        shape = {"x": self._x(x), "y": y, "width": size, "height": size, "rx": 0 if index % 3 == 2 else size}
+        shape = {"x": self._x(x), "y": y, "width": size, "height": size, "rx": 0 if index % 4 >= 2 else size}
         centred, fill = f"translate({-size / 2} {-size / 2})", "paper" if index % 2 else colour
         self._add("rect", "", **shape, transform=centred, fill=fill, stroke=colour, stroke_width=1.5)
 

@@ -18,6 +18,7 @@ CLINICAL_TITLES = {SYMPTEMIST: "SympTEMIST's scorer", MEDPROCNER: "MedProcNER's 
 SEQEVAL, SEQEVAL_STRICT = "seqeval", "seqeval-strict"
 SEQEVAL_TITLES = {SEQEVAL: "seqeval 1.2.2", SEQEVAL_STRICT: "seqeval 1.2.2 in strict mode"}
 SAMPLES, MAX_SAMPLES = 2500, 100_000  # of a bootstrap
+FEW_DOCUMENTS = 30  # With fewer, a bootstrap understates the uncertainty.
 
 
 class OptionError(ValueError):

@@ -40,6 +40,14 @@ def test_the_leaderboard_ranks_quality_and_holds_servers_to_the_minimum_recall(l
     assert "0.6667" in live.people.organizer.get(PAGE, {"format": "tex"}).text
 
 
+def test_the_page_warns_of_scores_on_few_documents(live, monkeypatch):
+    live.answer(IDS, CHEMICAL)
+    live.work()
+    assert 'id="few-documents"' in live.people.organizer.get(PAGE).text
+    monkeypatch.setattr("evaluation.views.results.FEW_DOCUMENTS", len(IDS))
+    assert 'id="few-documents"' not in live.people.organizer.get(PAGE).text
+
+
 def test_a_team_learns_nothing_of_its_test_quality_until_it_is_published(live):
     live.answer(IDS, WRONG)
     member = live.people.member
