@@ -20,6 +20,7 @@ else:
 
 # The usual HTTP methods of a ViewSet's routes, for its `as_view`. Routers would give the routes other names.
 LIST_AND_CREATE: dict[str, Any] = {"get": "list", "post": "create"}
+SHOW_AND_DELETE: dict[str, Any] = {"get": "retrieve", "delete": "destroy"}
 DETAIL: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
 
 

@@ -13,7 +13,16 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from challenges.api.base import LIST_AND_CREATE, FileViewSet, StrictSerializer, get_actor, get_user, read_body, validate
+from challenges.api.base import (
+    LIST_AND_CREATE,
+    SHOW_AND_DELETE,
+    FileViewSet,
+    StrictSerializer,
+    get_actor,
+    get_user,
+    read_body,
+    validate,
+)
 from challenges.models import User
 from curation import access
 from curation.api.projects import PROJECT, ProjectJobSerializer, ProjectPartViewSet
@@ -241,7 +250,7 @@ class PublishView(views.APIView):
 
 urlpatterns = [
     path(f"{PROJECT}rounds/", RoundViewSet.as_view(LIST_AND_CREATE), name="api-curation-rounds"),
-    path(ROUND, RoundViewSet.as_view({"get": "retrieve", "delete": "destroy"}), name="api-curation-round"),
+    path(ROUND, RoundViewSet.as_view(SHOW_AND_DELETE), name="api-curation-round"),
     path(f"{ROUND}close/", RoundViewSet.as_view({"post": "close"}), name="api-curation-close"),
     path(f"{ROUND}adjudicate/", RoundViewSet.as_view({"post": "adjudicate"}), name="api-curation-adjudicate"),
     path(f"{WORKSPACE}export/", ExportViewSet.as_view({"get": "export"}), name="api-curation-export"),

@@ -1,20 +1,19 @@
-"""The API routes that start, show, download and delete annotation queries and silver corpora."""
+"""The API routes that start, show, download and delete annotation queries."""
 
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.urls import path, reverse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from msgspec.structs import asdict
 from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from challenges.api.base import (
     LIST_AND_CREATE,
-    StrictSerializer,
+    SHOW_AND_DELETE,
     StringsField,
     VisibleViewSet,
     get_user,
@@ -24,78 +23,32 @@ from challenges.api.base import (
 from challenges.models import User
 from consensus import texts
 from consensus.access import (
-    get_visible_comparison,
     has_open_gold,
     list_open_datasets,
     queries_visible_to,
-    silver_visible_to,
 )
 from consensus.answers import STATES, QueryResult, ServerAnswer
+from consensus.api.common import (
+    ChoiceSerializer,
+    FileSerializer,
+    RuleSerializer,
+    ScoreRowSerializer,
+)
 from consensus.available_servers import list_available_servers
-from consensus.downloads import FORMATS, download_query, download_silver
+from consensus.downloads import download_query
 from consensus.identifier_links import build_link
-from consensus.limits import DEFAULT_BATCH, MAX_BATCH, MAX_CHARACTERS, MAX_DOCUMENTS, MAX_SERVERS, MAX_SILVER_DOCUMENTS
-from consensus.models import AnnotationQuery, Silver, Voter
+from consensus.limits import MAX_CHARACTERS, MAX_DOCUMENTS
+from consensus.models import AnnotationQuery
 from consensus.queries import discard, start_query
-from consensus.silver import control
 from textmining.consensus.merge import (
-    BOUNDARIES,
-    MACHINE_MADE,
-    METHODS,
-    OVERLAP,
-    UNION,
-    VOTES,
     MergedMention,
     VotingRule,
     type_key,
 )
-from textmining.files.format import DEFAULT_FORMAT
 from textmining.identifiers import split_identifiers
 from textmining.model import Document
 
-MAX_TYPES = 400
 _Serializer = serializers.Serializer[Any]
-
-
-class RuleSerializer(StrictSerializer):
-    method = serializers.ChoiceField(list(METHODS), default=VOTES)
-    min_votes = serializers.IntegerField(
-        min_value=1, max_value=MAX_SERVERS, default=None, allow_null=True, help_text="Default: a majority."
-    )
-    boundaries = serializers.ChoiceField(list(BOUNDARIES), default=OVERLAP)
-
-    def validate(self, values: dict[str, Any]) -> dict[str, Any]:
-        if values["method"] == UNION and values["min_votes"]:
-            raise serializers.ValidationError({"min_votes": "A union keeps every mention."})
-        return values | {"rule": VotingRule(values["method"], values["min_votes"], values["boundaries"])}
-
-
-class ChoiceSerializer(StrictSerializer):
-    servers = serializers.ListField(
-        child=serializers.IntegerField(), min_length=1, max_length=MAX_SERVERS, help_text="Ids from /annotate/servers/."
-    )
-    types = StringsField(default=list, max_length=MAX_TYPES, help_text="Default: all that they declare.")
-
-
-class FileSerializer(StrictSerializer):
-    to = serializers.ChoiceField(FORMATS, default=DEFAULT_FORMAT)
-
-
-class ScoresSerializer(_Serializer):
-    tp = serializers.IntegerField()
-    fp = serializers.IntegerField()
-    fn = serializers.IntegerField()
-    precision = serializers.FloatField()
-    recall = serializers.FloatField()
-    f1 = serializers.FloatField()
-
-
-class ScoreRowSerializer(_Serializer):
-    name = serializers.CharField(help_text="Of a server, or of a method of consensus.")
-    is_consensus = serializers.BooleanField()
-    scores = ScoresSerializer()
-    by_type = serializers.DictField(child=ScoresSerializer(allow_null=True))
-    seconds = serializers.FloatField(allow_null=True)
 
 
 class OfferSerializer(_Serializer):
@@ -294,117 +247,10 @@ class QueryViewSet(VisibleViewSet):
         return download_query(QueryResult(query, get_user(request), given["rule"]), given["to"], given["server"])
 
 
-class NewSilverSerializer(ChoiceSerializer, RuleSerializer):
-    corpus = serializers.CharField(help_text="A name from /annotate/corpora/.")
-    size = serializers.IntegerField(
-        min_value=1, max_value=MAX_SILVER_DOCUMENTS, default=None, help_text="The number of documents. Default: all."
-    )
-    batch = serializers.IntegerField(min_value=1, max_value=MAX_BATCH, default=DEFAULT_BATCH)
-
-
-class VoterSerializer(serializers.ModelSerializer[Voter]):
-    class Meta:
-        model = Voter
-        fields = ("name", "state", "answered", "note")
-
-
-class SilverSerializer(serializers.ModelSerializer[Silver]):
-    corpus = serializers.CharField(source="dataset.full_name", read_only=True)
-    origin = serializers.SerializerMethodField()
-    types = StringsField()
-    servers = VoterSerializer(source="voters", many=True)
-
-    class Meta:
-        model = Silver
-        fields = (
-            *("id", "corpus", "origin", "size", "batch", "types", "method", "min_votes", "boundaries"),
-            *("state", "error", "servers", "summary", "created_at", "finished_at"),
-        )
-
-    def get_origin(self, silver: Silver) -> str:
-        return MACHINE_MADE
-
-
-class BudgetSerializer(StrictSerializer):
-    budget = serializers.FloatField(min_value=0, default=None, help_text="Seconds for a request. Default: no limit.")
-
-
-class ServerSetSerializer(_Serializer):
-    servers = StringsField(source="systems")
-    method = serializers.CharField()
-    seconds = serializers.FloatField(help_text="The mean wait for the slowest of them; a failure costs the deadline.")
-    held_out = ScoresSerializer(help_text="On documents that took no part in choosing the servers or their weights.")
-
-
-class ComparisonSerializer(_Serializer):
-    documents = serializers.IntegerField()
-    types = StringsField()
-    rows = ScoreRowSerializer(many=True)
-    chosen_on = serializers.IntegerField()
-    held_out_on = serializers.IntegerField()
-    options = ServerSetSerializer(many=True)
-    recommended = ServerSetSerializer(allow_null=True)
-    gold_has_changed = serializers.BooleanField()
-
-
-class SilverFileSerializer(FileSerializer):
-    pair = serializers.CharField(default="", help_text="For cooccurrences: two types, such as CHEMICAL,DISEASE.")
-
-
-class SilverViewSet(VisibleViewSet):
-    """Silver corpora: corpora that are annotated by the consensus of several servers."""
-
-    serializer_class, lookup_url_kwarg = SilverSerializer, "silver_id"
-
-    def visible(self, user: User) -> QuerySet[Silver]:
-        return silver_visible_to(user).defer("comparison").prefetch_related("voters").order_by("-pk")
-
-    @extend_schema(request=NewSilverSerializer, responses={201: SilverSerializer})
-    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        """Run a corpus through servers, which third parties run. Read it until its state is `done` or `failed`."""
-        user, given = get_user(request), read_body(NewSilverSerializer, request)
-        dataset = texts.get_open_dataset(user, given["corpus"])
-        silver = control.start_silver(
-            user, dataset, given["servers"], given["types"], given["rule"], given["size"], given["batch"]
-        )
-        return self.respond_with(silver, status=201)
-
-    def perform_destroy(self, instance: Silver) -> None:
-        control.discard(instance, self.by)
-
-    @extend_schema(request=None, responses=SilverSerializer)
-    def stop(self, request: Request, silver_id: int) -> Response:
-        """Stop sending documents, and merge the answers so far."""
-        control.stop(self.get_object())
-        return self.respond_with(self.get_object())
-
-    @extend_schema(parameters=[BudgetSerializer], responses=ComparisonSerializer)
-    def comparison(self, request: Request, silver_id: int) -> Response:
-        """The consensus beside each server, and the best servers for a time budget. 404 without open gold."""
-        silver, budget = self.get_object(), validate(BudgetSerializer, request.query_params)["budget"]
-        if (comparison := get_visible_comparison(get_user(request), silver)) is None:
-            raise Http404
-        more = {"recommended": comparison.recommend(budget), "gold_has_changed": silver.gold_has_changed}
-        return Response(ComparisonSerializer(asdict(comparison) | more).data)
-
-    @extend_schema(parameters=[SilverFileSerializer], responses={(200, "*/*"): OpenApiTypes.BINARY})
-    def download(self, request: Request, silver_id: int) -> HttpResponse:
-        silver, given = self.get_object(), validate(SilverFileSerializer, request.query_params)
-        return download_silver(get_user(request), silver, given["to"], given["pair"])
-
-
-_SHOW_AND_DELETE: dict[str, Any] = {"get": "retrieve", "delete": "destroy"}
 urlpatterns = [
     path("annotate/", QueryViewSet.as_view(LIST_AND_CREATE), name="api-inquiries"),
     path("annotate/servers/", Offers.as_view({"get": "servers"}), name="api-annotate-servers"),
     path("annotate/corpora/", Offers.as_view({"get": "datasets"}), name="api-annotate-corpora"),
-    path("annotate/<int:inquiry_id>/", QueryViewSet.as_view(_SHOW_AND_DELETE), name="api-inquiry"),
+    path("annotate/<int:inquiry_id>/", QueryViewSet.as_view(SHOW_AND_DELETE), name="api-inquiry"),
     path("annotate/<int:inquiry_id>/download/", QueryViewSet.as_view({"get": "download"}), name="api-inquiry-download"),
-    path("silver/", SilverViewSet.as_view(LIST_AND_CREATE), name="api-silver-corpora"),
-    path("silver/<int:silver_id>/", SilverViewSet.as_view(_SHOW_AND_DELETE), name="api-silver"),
-    path("silver/<int:silver_id>/stop/", SilverViewSet.as_view({"post": "stop"}), name="api-stop-silver"),
-    path(
-        "silver/<int:silver_id>/comparison/", SilverViewSet.as_view({"get": "comparison"}), name="api-silver-comparison"
-    ),
-    path("silver/<int:silver_id>/download/", SilverViewSet.as_view({"get": "download"}), name="api-silver-download"),
 ]

@@ -1,0 +1,1 @@
+"""The REST API for annotation queries and silver corpora."""
