@@ -11,7 +11,9 @@ TOO_WIDE = """() => {
         .filter((box) => box.scrollWidth > box.clientWidth)
         .map((box) => `${box.id || box.closest("[id]")?.id}: ${box.scrollWidth - box.clientWidth} px too wide`);
 }"""
-LOADED = """() => ![...document.querySelectorAll("[hx-trigger=load]")].some((each) => !each.childElementCount)"""
+# A page has loaded when htmx has filled its parts and the editor, if it has one, shows its document.
+LOADED = """() => ![...document.querySelectorAll("[hx-trigger=load]")].some((each) => !each.childElementCount)
+    && !document.querySelector("#editor #document-id:empty")"""
 
 
 def find_wide_tables(page):
