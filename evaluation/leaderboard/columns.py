@@ -88,7 +88,7 @@ _ALL = (
         "requests",
         "Requests",
         "Requests that have ended, including those that were excluded as our fault. "
-        "A server has more than others if it joined earlier, or if its team had a whole dataset sent to it.",
+        "A server has more than others if it joined earlier, or if it was also sent a whole dataset.",
     )._replace(best="highest"),
     _count_column("answered", "Answered", "A readable response came by the deadline."),
     _count_column("invalid", "Invalid", "Only unreadable responses came by the deadline."),
@@ -117,8 +117,8 @@ _ALL = (
         "verified_share",
         "Verified",
         "The share of the requested documents that came back with at least one annotation that is really in the text. "
-        "It shows that the server read the text. The gold is not used, so this is no error rate: a document may have "
-        "nothing to find.",
+        "It shows that the server read the text. The gold is not used, and a document with nothing to find "
+        "lowers this share too.",
     ),
     _time_column(
         "charged_time",

@@ -43,10 +43,10 @@ def test_ctrl_c_reports_what_was_measured(tmp_path):
     corpus = ROOT / "metaserver/demo/sample/abstracts.pubtator"
     command = [COMMAND, "benchmark", corpus, "python:stalling:annotate", "--json", "--report", "report.html"]
     # A shell's background job ignores Ctrl-C, and the command would inherit that.
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    restore_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
 
     with subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=restore_ctrl_c
     ) as process:
         assert "stalled\n" in iter(process.stderr.readline, "")
         process.send_signal(signal.SIGINT)

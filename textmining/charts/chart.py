@@ -28,7 +28,7 @@ class Chart:
     keys: Sequence[LegendEntry]
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    is_wide: bool = False  # its labels would overlap in a narrow plot, so a narrow page scrolls it
+    is_wide: bool = False  # A narrow page scrolls such a chart sideways, so that its labels do not overlap.
 
     def inline(self) -> str:
         self.draw(canvas := Canvas(self.name))
